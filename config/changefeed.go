@@ -3,7 +3,7 @@ package config
 import "slices"
 
 func readChangefeed(v value, sources []string, files fileWriters) *Changefeed {
-	s, ok := v.section("source", "tables", "start", "consistency", "split-txn", "sink")
+	s, ok := v.section("source", "tables", "start", "consistency", "split-txn", "sink", "rules", "hash-key")
 	if !ok {
 		return nil
 	}
@@ -16,6 +16,7 @@ func readChangefeed(v value, sources []string, files fileWriters) *Changefeed {
 		SplitTxn:    s.optional("split-txn").boolean(false),
 		Sink:        readSink(s.required("sink", "sink: with a uri below it"), v.key, files),
 	}
+	readRules(feed, s.optional("rules"), s.optional("hash-key"))
 	if sink := s.optional("sink"); sink.present() && sink.node.kind == mapNode {
 		fitMessages(section{value: sink}.optional("messages"), feed)
 	}

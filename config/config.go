@@ -69,6 +69,8 @@ type Changefeed struct {
 	Consistency string
 	SplitTxn    bool
 	Sink        Sink
+	Rules       []Rule
+	HashKey     Secret // of hash masks
 }
 
 // Sink is where a changefeed delivers.
