@@ -49,6 +49,8 @@ type Table struct {
 	Create []byte `json:"create,omitempty"`
 	// DatabaseCollation is the default of the table's database when Create was read.
 	DatabaseCollation string `json:"database_collation,omitempty"`
+	// Origin is set if the table is PostgreSQL's. The rest then describes it in MySQL's terms.
+	Origin *TableOrigin `json:"origin,omitempty"`
 }
 
 // WithoutCreate returns the definition less what only serves to create the table. It returns nil for nil.
@@ -88,6 +90,8 @@ type Column struct {
 	AutoIncrement bool     `json:"auto_increment,omitempty"`
 	// Default is nil if there is none, or it is NULL or an expression.
 	Default *Default `json:"default,omitempty"`
+	// Origin is set if the values are those of a PostgreSQL column.
+	Origin *ColumnOrigin `json:"origin,omitempty"`
 }
 
 // Default is a column's default as it was declared, so one value has many spellings. It describes the column to

@@ -31,6 +31,10 @@ func cached(ctx context.Context, name string, build func(dir string) error) (str
 	if err != nil {
 		return "", err
 	}
+	return cachedIn(ctx, root, name, build)
+}
+
+func cachedIn(ctx context.Context, root, name string, build func(dir string) error) (string, error) {
 	dir := filepath.Join(root, name)
 	marker := dir + ".complete"
 	complete := func() bool { return exists(marker) && exists(dir) }

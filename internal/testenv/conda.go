@@ -30,7 +30,15 @@ var micromambaBuilds = map[string]struct{ subdir, checksum string }{
 // creating it from the given conda-forge packages, such as "etcd=3.5". Change
 // the name when the packages change.
 func CondaBin(ctx context.Context, name string, packages ...string) (string, error) {
-	prefix, err := cached(ctx, name, func(prefix string) error {
+	root, err := cacheDir()
+	if err != nil {
+		return "", err
+	}
+	return condaBinIn(ctx, root, name, packages...)
+}
+
+func condaBinIn(ctx context.Context, cache, name string, packages ...string) (string, error) {
+	prefix, err := cachedIn(ctx, cache, name, func(prefix string) error {
 		installer, err := condaInstaller(ctx)
 		if err != nil {
 			return err
@@ -39,7 +47,7 @@ func CondaBin(ctx context.Context, name string, packages ...string) (string, err
 		channel := cmp.Or(os.Getenv(condaMirrorEnv), "conda-forge")
 		args := []string{"create", "--quiet", "--yes", "--prefix", prefix, "--override-channels", "--channel", channel}
 		cmd := exec.Command(installer, append(args, packages...)...)
-		if root := filepath.Dir(prefix); strings.HasPrefix(installer, root) {
+		if root, err := cacheDir(); err == nil && strings.HasPrefix(installer, root) {
 			// Our own micromamba keeps its downloads in the cache too.
 			cmd.Env = append(os.Environ(), "MAMBA_ROOT_PREFIX="+filepath.Join(root, "mamba"))
 		}
