@@ -24,6 +24,7 @@ type ColumnOrigin struct {
 	MoneyScale int      `json:"money_scale,omitempty"`
 	Labels     []string `json:"labels,omitempty"` // of an enum, when the definition was read
 	NotNull    bool     `json:"not_null,omitempty"`
+	Default    string   `json:"default,omitempty"` // an expression, as the server prints it
 
 	// These are the column's atttypid, atttypmod and attnum.
 	OID              uint32 `json:"oid"`

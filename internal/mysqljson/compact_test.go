@@ -38,7 +38,7 @@ func TestCompactTextHasTheExactValueOfADouble(t *testing.T) {
 		if !needsAllDigits(number) {
 			continue
 		}
-		got, err := AppendCompactText(nil, appendDouble(nil, number))
+		got, err := AppendCompactText(nil, AppendDouble(nil, number))
 		want := strings.TrimSuffix(strings.TrimRight(new(big.Rat).SetFloat64(number).FloatString(1074), "0"), ".")
 		if err != nil || string(got) != want {
 			t.Fatalf("%g gives %s, %v; want %s", number, got, err, want)

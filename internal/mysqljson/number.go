@@ -96,7 +96,7 @@ func isPrintedDouble(text []byte) bool {
 	}
 	// A plain conversion would allocate beyond 32 bytes.
 	number, err := strconv.ParseFloat(unsafe.String(unsafe.SliceData(text), len(text)), 64)
-	return err == nil && bytes.Equal(appendDouble(storage[:0], number), text)
+	return err == nil && bytes.Equal(AppendDouble(storage[:0], number), text)
 }
 
 func appendNumberSQL(dst, number []byte, kind numberKind) []byte {

@@ -10,3 +10,9 @@ func IsPlain(value []byte) bool {
 	length, parsable, err := scanValue(value)
 	return err == nil && parsable && length == len(value)
 }
+
+// Holds returns why the server cannot keep a document that is given as text, or nil if it can.
+func Holds(text []byte) error {
+	_, _, err := scanValue(text)
+	return err
+}

@@ -24,7 +24,7 @@ func appendText(dst []byte, n node) ([]byte, error) {
 		if math.IsNaN(number) || math.IsInf(number, 0) {
 			return nil, errDamaged
 		}
-		return appendDouble(dst, number), nil
+		return AppendDouble(dst, number), nil
 	case stringType:
 		return appendQuoted(dst, n.payload()), nil
 	default:
@@ -54,8 +54,12 @@ func appendMembersText(dst []byte, container node, closer byte) ([]byte, error) 
 var shortEscapes = [...]byte{'\b': 'b', '\t': 't', '\n': 'n', '\f': 'f', '\r': 'r', '"': '"', '\\': '\\'}
 
 func appendQuoted(dst, text []byte) []byte {
+	return append(AppendEscaped(append(dst, '"'), text), '"')
+}
+
+// AppendEscaped appends part of a string as the server prints it.
+func AppendEscaped(dst, text []byte) []byte {
 	const hexDigits = "0123456789abcdef"
-	dst = append(dst, '"')
 	start := 0
 	for i, b := range text {
 		if b >= ' ' && b != '"' && b != '\\' {
@@ -69,12 +73,12 @@ func appendQuoted(dst, text []byte) []byte {
 			dst = append(dst, '\\', 'u', '0', '0', hexDigits[b>>4], hexDigits[b&15])
 		}
 	}
-	return append(append(dst, text[start:]...), '"')
+	return append(dst, text[start:]...)
 }
 
-// appendDouble prints the shortest digits that give number back. They take an exponent if the number is tiny,
+// AppendDouble prints the shortest digits that give number back. They take an exponent if the number is tiny,
 // or if it is large and whole.
-func appendDouble(dst []byte, number float64) []byte {
+func AppendDouble(dst []byte, number float64) []byte {
 	size, whole := math.Abs(number), number == math.Trunc(number)
 	if size != 0 && size < 1e-15 || size >= 1e15 && whole {
 		start := len(dst)
