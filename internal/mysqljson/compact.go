@@ -84,7 +84,7 @@ func (c compactor) appendNumberToken(dst, token []byte) []byte {
 	if len(token) <= len(spelled) && mayNeedAllDigits(token) {
 		number, err := parseDouble(token)
 		if err == nil && needsAllDigits(number) && bytes.Equal(AppendDouble(spelled[:0], number), token) {
-			return c.AppendDouble(dst, number)
+			return c.appendDouble(dst, number)
 		}
 	}
 	return append(dst, token...)
@@ -117,7 +117,7 @@ func needsAllDigits(number float64) bool {
 	return size >= 1e7 || size < 1e-3 && size != 0
 }
 
-func (c compactor) AppendDouble(dst []byte, number float64) []byte {
+func (c compactor) appendDouble(dst []byte, number float64) []byte {
 	if !needsAllDigits(number) || len(dst) >= c.expandBelow {
 		return AppendDouble(dst, number)
 	}
@@ -140,7 +140,7 @@ func (c compactor) appendNode(dst []byte, n node) ([]byte, error) {
 	}
 	out, err := appendText(dst, n)
 	if err == nil && n.kind == doubleType {
-		out = c.AppendDouble(dst, math.Float64frombits(n.unsigned()))
+		out = c.appendDouble(dst, math.Float64frombits(n.unsigned()))
 	}
 	return out, err
 }
