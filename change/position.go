@@ -53,10 +53,12 @@ type Boundary struct {
 type Txn struct {
 	TS     Timestamp `json:"-"`
 	Micros int64     `json:"micros"` // commit time at the source, in Unix microseconds
-	// Domain and Sequence are the two halves of the GTID. Domain is empty without GTIDs.
+	// Domain and Sequence are the two halves of the GTID. Domain is empty without GTIDs. Sequence then tells
+	// apart the parts into which a driver has cut one transaction, and is zero as a rule.
 	Domain   string `json:"domain,omitempty"`
 	Sequence uint64 `json:"sequence,omitempty"`
-	// Server identifies the server in whose log the transaction begins at File and Offset.
+	// Server identifies the server in whose log the transaction begins at File and Offset. In a log without
+	// files, Offset is the LSN of the commit.
 	Server   string `json:"server,omitempty"`
 	File     string `json:"file,omitempty"`
 	Offset   uint64 `json:"offset,omitempty"`
@@ -69,7 +71,14 @@ func (t *Txn) ID() string {
 	if t.Domain != "" {
 		return fmt.Sprintf("%s:%d", t.Domain, t.Sequence)
 	}
-	return fmt.Sprintf("%s:%d", t.File, t.Offset)
+	if t.File != "" || t.Server == "" {
+		return fmt.Sprintf("%s:%d", t.File, t.Offset)
+	}
+	lsn := fmt.Sprintf("%X/%X", t.Offset>>32, uint32(t.Offset))
+	if t.Sequence != 0 {
+		return fmt.Sprintf("%s+%X", lsn, t.Sequence)
+	}
+	return lsn
 }
 
 // Same reports whether both have the same ID.
@@ -77,7 +86,7 @@ func (t *Txn) Same(other *Txn) bool {
 	if t.Domain != "" || other.Domain != "" {
 		return t.Sequence == other.Sequence && t.Domain == other.Domain
 	}
-	return t.Offset == other.Offset && t.File == other.File
+	return t.Offset == other.Offset && t.File == other.File && t.Sequence == other.Sequence
 }
 
 // Span is a stretch of a log that was cut into blocks at one time, at most one for each table. It holds

@@ -26,6 +26,10 @@ type Row struct {
 	Op     Op
 	// NoForeignKeyChecks is set if nothing cascaded unlogged: the writer had them off, or the log holds cascades.
 	NoForeignKeyChecks bool
+	// KeyOnly is set if Before has only the table's key. Its other values are NULL, which then means unknown.
+	KeyOnly bool
+	// Partial is set for an Update whose After may have [Unchanged] values, though not in the key.
+	Partial bool
 }
 
 // KeyRange is a table's rows after one key and through another. Keys are images of the table's Key columns,

@@ -17,6 +17,8 @@ import (
 const (
 	opMask      = 0x0f
 	flagNoFK    = 0x10
+	flagKeyOnly = 0x40
+	flagPartial = 0x80
 	tagOrigin   = 0x20
 	tagTxn      = 0x21
 	txnSize     = 40
@@ -51,6 +53,12 @@ func appendRow(dst []byte, row *Row) []byte {
 	tag := byte(row.Op)
 	if row.NoForeignKeyChecks {
 		tag |= flagNoFK
+	}
+	if row.KeyOnly {
+		tag |= flagKeyOnly
+	}
+	if row.Partial {
+		tag |= flagPartial
 	}
 	dst = binary.AppendUvarint(append(dst, tag), row.Number)
 	dst = binary.AppendUvarint(binary.AppendUvarint(dst, row.Offset), uint64(row.Index))
@@ -114,11 +122,12 @@ func (d *Decoder) AppendRows(dst []Row, b *Block) ([]Row, error) {
 			if fields := r.Take(txnSize); r.Err == nil {
 				txn = d.decodeTxn(fields, b.Rows)
 			}
-		case txn == nil || tag > opMask|flagNoFK || op < Insert || op > Read:
+		case txn == nil || tag&tagOrigin != 0 || op < Insert || op > Read:
 			return dst, errors.New("damaged block: unknown entry")
 		default:
 			dst = append(dst, Row{Table: b.Table, Txn: txn, Op: op, NoForeignKeyChecks: tag&flagNoFK != 0})
 			row := &dst[len(dst)-1]
+			row.KeyOnly, row.Partial = tag&flagKeyOnly != 0, tag&flagPartial != 0
 			row.Number, row.Offset, row.Index = r.Uvarint(), r.Uvarint(), uint32(r.Uvarint())
 			if op == Update || op == Delete {
 				row.Before = r.Bytes()

@@ -59,7 +59,7 @@ const (
 const TypedJSON = 0x00
 
 // Image is the values of one row, one for each column of its table: a uvarint that is 0 for NULL and
-// else the length plus one, then the bytes.
+// else the length plus one, then the bytes. See also [Unchanged].
 type Image []byte
 
 // AppendValue adds a value that is not NULL.
@@ -77,7 +77,9 @@ func (im Image) Next() (value []byte, rest Image) {
 	}
 	length, width := uint64(im[0]), 1
 	if length >= 0x80 {
-		length, width = binary.Uvarint(im)
+		if length, width = binary.Uvarint(im); length == 0 && width == len(unchangedMark) {
+			return Unchanged, im[width:]
+		}
 	}
 	if length == 0 || length-1 > uint64(len(im)-width) {
 		return nil, im[1:]
@@ -107,11 +109,7 @@ func (im Image) Project(dst Image, columns []int) Image {
 		for ; at <= column; at++ {
 			value, rest = rest.Next()
 		}
-		if value == nil {
-			dst = dst.AppendNull()
-		} else {
-			dst = dst.AppendValue(value)
-		}
+		dst = dst.Append(value)
 	}
 	return dst
 }

@@ -56,6 +56,7 @@ type Source struct {
 	URI  URI
 	// These limit all copies from the source together; 0 means no limit.
 	CopyRowsPerSecond, CopyConnections int
+	Replication                        Replication
 }
 
 // Changefeed carries some of a source's tables to a sink.

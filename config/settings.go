@@ -42,6 +42,7 @@ func readConfig(root value) *Config {
 	config.API = readAPI(top.optional("api"), top.optional("listen"), config.Listen)
 	for _, v := range top.required("sources", "one, with a name and a uri").named("source") {
 		config.Sources[v.key] = readSource(v)
+		refuseSharedSlot(v, config.Sources)
 	}
 	sources, files := slices.Sorted(maps.Keys(config.Sources)), fileWriters{}
 	for _, v := range top.required("changefeeds", "one, with a name, a source, tables and a sink").named("changefeed") {
@@ -102,11 +103,12 @@ func readDiskQuota(v value) int64 {
 
 func readSource(v value) *Source {
 	source := &Source{Name: v.key}
-	if s, ok := v.section("uri", "tls", "copy-rows-per-second", "copy-connections"); ok {
-		source.URI = s.required("uri", "uri: "+exampleMySQL).uri(SchemeMySQL)
+	if s, ok := v.section("uri", "tls", "copy-rows-per-second", "copy-connections", "slot", "publication", "slot-follows"); ok {
+		source.URI = s.required("uri", "uri: "+exampleMySQL).uri(SchemeMySQL, SchemePostgres)
 		source.URI.TLS = readTLS(s.optional("tls"))
 		source.CopyRowsPerSecond = s.optional("copy-rows-per-second").integer(0, 0, maxCopyRate)
 		source.CopyConnections = s.optional("copy-connections").integer(0, 0, maxConcurrency)
+		source.Replication = readReplication(s, source)
 	}
 	return source
 }

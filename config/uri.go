@@ -7,10 +7,11 @@ import (
 
 // Values of URI.Scheme.
 const (
-	SchemeMySQL  = "mysql"
-	SchemeKafka  = "kafka"
-	SchemeFile   = "file"
-	SchemeStdout = "stdout"
+	SchemeMySQL    = "mysql"
+	SchemePostgres = "postgres"
+	SchemeKafka    = "kafka"
+	SchemeFile     = "file"
+	SchemeStdout   = "stdout"
 )
 
 // URI is the address of a source or a sink.
@@ -18,7 +19,8 @@ type URI struct {
 	Scheme   string
 	User     string
 	Password Secret
-	Hosts    []string // each host:port; one for MySQL, one or more for Kafka
+	Hosts    []string // each host:port; one for a database, one or more for Kafka
+	Database string   // of PostgreSQL
 	Path     string   // of a file; absolute
 	TLS      TLS      // from the tls key beside the uri
 	SASL     string   // how User logs in to Kafka; from the sasl key beside the uri
@@ -38,5 +40,9 @@ func (u URI) String() string {
 	} else if u.User != "" {
 		login = url.User(u.User).String() + "@"
 	}
-	return u.Scheme + "://" + login + strings.Join(u.Hosts, ",")
+	address := u.Scheme + "://" + login + strings.Join(u.Hosts, ",")
+	if u.Database != "" {
+		address += "/" + url.PathEscape(u.Database)
+	}
+	return address
 }

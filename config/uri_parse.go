@@ -16,8 +16,9 @@ import (
 // here holds any part of a URI: in a mistyped one, any part may be the password.
 
 const (
-	exampleMySQL = "mysql://user:${PASSWORD}@host:3306"
-	exampleKafka = "kafka://user:${PASSWORD}@host:9092"
+	exampleMySQL    = "mysql://user:${PASSWORD}@host:3306"
+	examplePostgres = "postgres://user:${PASSWORD}@host:5432/database"
+	exampleKafka    = "kafka://user:${PASSWORD}@host:9092"
 )
 
 var (
@@ -36,9 +37,12 @@ func (v value) uri(schemes ...string) URI {
 	}
 	written, _, _ := strings.Cut(e.text, ":")
 	u := URI{Scheme: strings.ToLower(written)}
+	if u.Scheme == "postgresql" {
+		u.Scheme = SchemePostgres
+	}
 	if !slices.Contains(schemes, u.Scheme) {
-		if u.Scheme == "postgres" || u.Scheme == "postgresql" {
-			v.fail("PostgreSQL is not supported yet; %s", suggest("", schemes))
+		if u.Scheme == SchemePostgres {
+			v.fail("PostgreSQL can only be a source; %s", suggest("", schemes))
 		} else {
 			v.fail("the scheme before :// is missing or not valid here; %s", suggest(u.Scheme, schemes))
 		}
@@ -50,6 +54,8 @@ func (v value) uri(schemes ...string) URI {
 	switch u.Scheme {
 	case SchemeMySQL:
 		err = u.parseMySQL(rest)
+	case SchemePostgres:
+		err = u.parsePostgres(rest)
 	case SchemeKafka:
 		err = u.parseKafka(rest)
 	case SchemeFile:
@@ -82,6 +88,30 @@ func (u *URI) parseMySQL(rest expansion) (err error) {
 		return errors.New("MySQL takes one host; remove the others")
 	}
 	return nil
+}
+
+func (u *URI) parsePostgres(rest expansion) (err error) {
+	at := strings.LastIndexByte(rest.text, '@')
+	if !strings.HasPrefix(rest.text, "//") || at < 0 {
+		return errors.New("a user, a host and a database are needed; write it like " + examplePostgres)
+	}
+	if err := u.parseLogin(rest, at, examplePostgres); err != nil {
+		return err
+	}
+	host, database, _ := strings.Cut(rest.text[at+1:], "/")
+	if u.Hosts, err = parseHosts(host, "5432", ""); err != nil {
+		return err
+	}
+	switch {
+	case len(u.Hosts) > 1:
+		return errors.New("PostgreSQL takes one host; remove the others")
+	case strings.Contains(database, "?"):
+		return errParameters
+	case database == "":
+		return errors.New("a database is needed after the host; write it like " + examplePostgres)
+	}
+	u.Database, err = unescape(rest.from(len(rest.text)-len(database)), rest.fromVariable[at])
+	return err
 }
 
 // parseLogin reads the user and the password, which end at the @ with index at.
