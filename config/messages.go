@@ -52,6 +52,10 @@ const (
 type Messages struct {
 	// Name is the logical name, which is Debezium's topic.prefix.
 	Name string
+	// PostgresDatabase is empty unless the source is PostgreSQL.
+	PostgresDatabase string
+	// Intervals is empty unless it is given.
+	Intervals string
 	// KeySchemas is nil if keys have schemas whenever values do.
 	KeySchemas *bool
 	// AvroNames keeps the names of schemas to the characters that Avro allows.
@@ -134,7 +138,7 @@ var logicalName = regexp.MustCompile(`^[A-Za-z0-9_-][A-Za-z0-9._-]{0,199}$`)
 
 // readMessages reads a sink's messages section. What depends on other keys is left to fitMessages.
 func readMessages(v value) Messages {
-	s, ok := v.section(append([]string{"name", "schema-names", "decimals", "times", "binary", "unsigned-bigint", "null-as-default",
+	s, ok := v.section(append([]string{"name", "schema-names", "decimals", "times", "intervals", "binary", "unsigned-bigint", "null-as-default",
 		"two-digit-years", "booleans", "truncates", "flatten", "flatten-deletes", "flatten-fields"}, topicKeys...)...)
 	if !ok {
 		return Messages{ContextHeaders: true, SchemaChanges: true}
@@ -156,6 +160,9 @@ func readMessages(v value) Messages {
 		SchemaChanges:  option("schema-changes").boolean(true),
 		Transactions:   option("transactions").boolean(false),
 		Heartbeat:      readHeartbeat(option("heartbeat")),
+	}
+	if intervals := option("intervals"); intervals.present() {
+		m.Intervals = intervals.choice([]string{IntervalsMicroseconds, IntervalsString})
 	}
 	for _, item := range option("booleans").list() {
 		if pattern, ok := item.text(); ok {

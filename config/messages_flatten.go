@@ -7,11 +7,11 @@ import (
 
 // The fields that a flattened row can gain. A bare name means the envelope's own field, or else the source block's.
 var (
-	envelopeFields = []string{"op", "ts_ms", "ts_us", "ts_ns"}
-	sourceFields   = []string{
-		"version", "connector", "name", "ts_ms", "snapshot", "db", "sequence", "ts_us", "ts_ns", "table",
-		"server_id", "gtid", "file", "pos", "row", "thread", "query",
-	}
+	envelopeFields       = []string{"op", "ts_ms", "ts_us", "ts_ns"}
+	mysqlSourceFields    = []string{"server_id", "gtid", "file", "pos", "row", "thread", "query"}
+	postgresSourceFields = []string{"schema", "txId", "lsn", "xmin"}
+	sourceFields         = slices.Concat(mysqlSourceFields, postgresSourceFields,
+		[]string{"version", "connector", "name", "ts_ms", "snapshot", "db", "sequence", "ts_us", "ts_ns", "table"})
 )
 
 func (m *Messages) readFlatten(option func(string) value) {

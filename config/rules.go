@@ -35,6 +35,9 @@ type Rule struct {
 	// Where is an SQL condition that a row must meet, or empty.
 	Where string
 	Masks []Mask // in the file's order
+
+	// Unstorable says what becomes of a value of PostgreSQL's that MySQL cannot hold, or is empty.
+	Unstorable string
 }
 
 // Route is a name in a sink. Both parts may hold {schema} and {table}, which stand for the source's.
@@ -42,7 +45,7 @@ type Route struct{ Schema, Table string }
 
 func readRules(feed *Changefeed, rules, hashKey value) {
 	for _, item := range rules.list() {
-		if s, ok := item.section("tables", "to", "merge", "ignore", "ddl", "include", "exclude", "where", "mask"); ok {
+		if s, ok := item.section("tables", "to", "merge", "ignore", "ddl", "include", "exclude", "where", "mask", "unstorable"); ok {
 			feed.Rules = append(feed.Rules, readRule(s))
 		}
 	}
@@ -69,6 +72,7 @@ func readRule(s section) Rule {
 		Include:    readColumns(s.optional("include")),
 		Exclude:    readColumns(s.optional("exclude")),
 		Masks:      readMasks(s.optional("mask")),
+		Unstorable: readUnstorable(s.optional("unstorable")),
 	}
 	rule.Where, _ = s.optional("where").text()
 	for _, item := range s.optional("ignore").list() {

@@ -47,6 +47,7 @@ func readConfig(root value) *Config {
 	sources, files := slices.Sorted(maps.Keys(config.Sources)), fileWriters{}
 	for _, v := range top.required("changefeeds", "one, with a name, a source, tables and a sink").named("changefeed") {
 		config.Changefeeds[v.key] = readChangefeed(v, sources, files)
+		fitToSource(v, config.Changefeeds[v.key], config.Sources)
 	}
 	return config
 }
