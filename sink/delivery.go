@@ -21,13 +21,6 @@ const (
 
 var rowSlices = sync.Pool{New: func() any { return new([]change.Row) }}
 
-func costOf(blocks ...*change.Block) (cost int64) {
-	for _, block := range blocks {
-		cost += costPerByte*int64(len(block.Data)) + costPerRow*int64(block.Rows) + change.BlockOverhead
-	}
-	return cost
-}
-
 // delivery is one write to a sink. It gathers blocks into batches under a grant of memory.
 type delivery struct {
 	ctx    context.Context
@@ -43,6 +36,8 @@ type delivery struct {
 	rows   *[]change.Row // of the next batch
 	blocks []*change.Block
 	spent  int64
+	// largest is the size of its largest block that the sink streams.
+	largest int64
 
 	mu         sync.Mutex
 	unanswered map[memquota.BatchID]func()
@@ -113,15 +108,36 @@ func (d *delivery) reserve(cost int64) error {
 	return nil
 }
 
+// costOf returns what the blocks add to the batch so far, and the size of the largest one that is then streamed.
+func (d *delivery) costOf(blocks []*change.Block) (cost, largest int64) {
+	streamer, able := d.sink.(Streamer)
+	largest = d.largest
+	for _, block := range blocks {
+		size := int64(len(block.Data))
+		buffered := size
+		if able && block.Table != nil && streamer.Streams(block.Table) {
+			buffered, largest = max(size-largest, 0), max(size, largest)
+		}
+		cost += size + (costPerByte-1)*buffered + costPerRow*int64(block.Rows) + change.BlockOverhead
+	}
+	return cost, largest
+}
+
 // add takes over the blocks' references, and puts their rows into the next batch.
 func (d *delivery) add(blocks []*change.Block, decode func([]change.Row) ([]change.Row, error)) error {
-	cost := costOf(blocks...)
-	err := d.reserve(cost)
+	cost, largest := d.costOf(blocks)
+	var err error
+	if cost > d.left {
+		if err = d.flush(); err == nil {
+			cost, largest = d.costOf(blocks)
+			err = d.reserve(cost)
+		}
+	}
 	d.blocks = append(d.blocks, blocks...)
 	if err != nil {
 		return err
 	}
-	d.left, d.spent = d.left-cost, d.spent+cost
+	d.left, d.spent, d.largest = d.left-cost, d.spent+cost, largest
 	if d.rows == nil {
 		d.rows = rowSlices.Get().(*[]change.Row)
 	}
@@ -174,7 +190,7 @@ func (d *delivery) cut() *change.Batch {
 		commitTS = uint64(batch.Rows[len(batch.Rows)-1].Txn.TS)
 	}
 	d.ledger.Book(commitTS, batch.ID, d.spent)
-	d.rows, d.blocks, d.spent = nil, nil, 0
+	d.rows, d.blocks, d.spent, d.largest = nil, nil, 0, 0
 
 	id := batch.ID
 	batch.Acknowledge = sync.OnceFunc(func() {

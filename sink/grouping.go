@@ -17,6 +17,7 @@ type group struct {
 	dissolved  bool
 	copiedLast bool // its last task delivered chunks, so the stream is next
 	probed     bool // its last task found its tables unlocked
+	gathered   bool // it has waited for a fuller batch
 
 	queued bool
 	oldest change.Timestamp // its place in the queue

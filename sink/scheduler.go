@@ -82,6 +82,7 @@ func (g *group) pending() (oldest change.Timestamp, pending bool) {
 func (g *group) failing() bool { return g.any(func(t *table) bool { return t.failure.err != nil }) }
 
 func (s *state) dispatch() {
+	s.releaseGathered()
 	s.relieveStall()
 	defer s.relieveStall()
 	for len(s.ready) > 0 && s.running[brisk] < s.Workers && !s.regroupDue {
@@ -161,6 +162,9 @@ func (s *state) nextTask(g *group) *task {
 	}
 	if next := s.probeTask(g); next != nil {
 		return next
+	}
+	if pending && s.gathers(g) {
+		return nil
 	}
 	g.copiedLast = false
 	if _, awaited := s.visitLimit(g); pending || awaited || g.snapshotAhead() {

@@ -34,6 +34,7 @@ type state struct {
 	tasks      map[*task]struct{}
 	progressed time.Time // when a task last began
 	stallTimer *time.Timer
+	gathering  gathering
 	stalled    int      // tasks that seem to be blocked
 	parked     []*table // of groups that wait their turn to try again
 	meetings   map[string]*meeting

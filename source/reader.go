@@ -159,7 +159,7 @@ func (r *reader) Commit(point Point, more bool) error {
 		return err
 	}
 	if full {
-		r.yield()
+		r.keepPace()
 	}
 	return r.makeRoom()
 }
@@ -300,19 +300,6 @@ func (s *stream) sortBlock(block *change.Block) {
 	s.sorter.Append(sorter.Events, block)
 	for _, name := range block.Event.Names {
 		s.sorter.Append(name, block)
-	}
-}
-
-// yield gives the sinks a moment when a backlog is piling up. Those that are nearly as fast as the reader
-// then need little memory and no spill. Slower ones cost each span at most maxYield, and only until the
-// backlog is large.
-func (r *reader) yield() {
-	const maxYield, slice = 16 * time.Millisecond, 2 * time.Millisecond
-	quota := r.stream.manager.options.Quota
-	for waited := time.Duration(0); waited < maxYield; waited += slice {
-		if used := quota.Used(); used < quota.Limit()/4 || used > quota.Limit()/4*3 || backoff.Sleep(r.ctx, slice) != nil {
-			return
-		}
 	}
 }
 

@@ -29,6 +29,7 @@ type stream struct {
 	began   change.SourcePosition // where this process began to read
 	members *members              // of a catch-up stream
 
+	pace         pace
 	heldBack     atomic.Bool // a catch-up reader waits for its backlog to be delivered
 	exactErrands atomic.Int32
 	firstTS      atomic.Uint64 // of the first transaction that this process read

@@ -3,6 +3,8 @@ package wal
 import (
 	"errors"
 	"time"
+
+	"github.com/tailrace-cdc/tailrace/internal/pagecache"
 )
 
 const syncInterval = 200 * time.Millisecond
@@ -53,7 +55,11 @@ func (s *syncer) retire(segment *segmentWriter, written LSN) error {
 	if err := s.wait(); err != nil || s.disabled {
 		return errors.Join(err, segment.file.Close())
 	}
-	s.launch(written, func() error { return errors.Join(s.sync(segment), segment.file.Close()) })
+	s.launch(written, func() error {
+		err := s.sync(segment)
+		pagecache.Drop(segment.file.Fd()) // only a replay reads it again
+		return errors.Join(err, segment.file.Close())
+	})
 	return nil
 }
 

@@ -74,6 +74,9 @@ func (c *connection) mayWrite(name change.Name, w *writer, ddl string) {
 func (*connection) RunsCascades() bool { return true }
 func (*connection) Close() error       { return nil }
 
+// Streams holds for about half of the tables, so that groups mix both kinds of cost.
+func (*connection) Streams(table *change.Table) bool { return table.Name.Table[0]%2 == 0 }
+
 func (c *connection) SortsAlike(*change.Table) bool { return !c.sortsOtherwise }
 
 func (c *connection) Probe(ctx context.Context, names []change.Name) error {

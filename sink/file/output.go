@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"go.uber.org/zap"
+
+	"github.com/tailrace-cdc/tailrace/internal/pagecache"
 )
 
 // device is what output needs of an os.File.
@@ -21,6 +23,7 @@ type device interface {
 	Stat() (fs.FileInfo, error)
 	Truncate(size int64) error
 	Sync() error
+	Fd() uintptr
 }
 
 // output takes whole lines from concurrent writers.
@@ -31,8 +34,9 @@ type output struct {
 	closed    bool
 	unsynced  atomic.Bool
 
-	turn chan struct{} // held during a write; guards owed
-	owed []byte        // the rest of a line whose start could not be taken back
+	turn  chan struct{} // held during a write; guards the rest
+	owed  []byte        // the rest of a line whose start could not be taken back
+	trail pagecache.Trail
 }
 
 // openOutput opens the file at path, or standard output if that is empty.
@@ -163,6 +167,7 @@ func (o *output) writeInTurn(lines []byte) error {
 	}
 	written, err := o.device.Write(lines)
 	if err == nil {
+		o.followTrail(written)
 		return nil
 	}
 	torn := written - (bytes.LastIndexByte(lines[:written], '\n') + 1)
@@ -171,6 +176,15 @@ func (o *output) writeInTurn(lines []byte) error {
 		o.owed = bytes.Clone(rest[:bytes.IndexByte(rest, '\n')+1])
 	}
 	return err
+}
+
+func (o *output) followTrail(written int) {
+	if !o.isRegular || !o.trail.Due(written) {
+		return
+	}
+	if info, err := o.device.Stat(); err == nil {
+		o.trail.Advance(o.device.Fd(), info.Size())
+	}
 }
 
 func (o *output) takeBack(length int) bool {

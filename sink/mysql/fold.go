@@ -79,6 +79,11 @@ func (f *folder) fold(p *plan, rows []change.Row, selected []int32) ([]netChange
 	return f.net, nil
 }
 
+// Streams holds unless the folder must keep a copy of keys of any length.
+func (t *target) Streams(table *change.Table) bool {
+	return len(table.Key) <= 2 && !slices.ContainsFunc(table.Key, func(i int) bool { return !isInteger(table.Columns[i].Type) })
+}
+
 // passedThrough, as a netChange's after, says that the key existed neither before nor after the changes.
 const passedThrough = -2
 

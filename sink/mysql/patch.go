@@ -21,6 +21,9 @@ const (
 	minPatchRows = 8
 	// maxPatchKinds bounds the passes over a batch. Rows that changed in yet other columns are upserted.
 	maxPatchKinds = 12
+	// patchWindow is how many neighbouring keys get all their kinds of patch before the next ones, while the
+	// server's processor still has their pages in its cache.
+	patchWindow = 2048
 	// maxPatchKeyLength keeps keys exact where INTERVAL compares them as doubles.
 	maxPatchKeyLength = 15
 	// minEditSaving is by how many bytes an edit must be shorter than its document.
@@ -108,9 +111,12 @@ func (c *changeEncoder) encodePatches(ctx context.Context, run *tableRun, net []
 		clear(c.values[:cap(c.values)])
 		clear(c.patch.old[:cap(c.patch.old)])
 	}()
-	for _, k := range kinds {
-		if k.rows >= minPatchRows {
-			if err := c.encodePatchesOf(ctx, p, net, k.patchKind); err != nil {
+	for from := 0; from < len(net); from += patchWindow {
+		for _, k := range kinds {
+			if k.rows < minPatchRows {
+				continue
+			}
+			if err := c.encodePatchesOf(ctx, p, net[:min(from+patchWindow, len(net))], from, k.patchKind); err != nil {
 				return err
 			}
 		}
@@ -118,11 +124,12 @@ func (c *changeEncoder) encodePatches(ctx context.Context, run *tableRun, net []
 	return nil
 }
 
-func (c *changeEncoder) encodePatchesOf(ctx context.Context, p *plan, net []netChange, kind patchKind) (err error) {
+func (c *changeEncoder) encodePatchesOf(ctx context.Context, p *plan, net []netChange, from int, kind patchKind) (err error) {
 	b := &c.patch
 	b.begin(p, kind)
 	limit := c.out.limit() / 2
-	for i, n := range net {
+	for i := from; i < len(net); i++ {
+		n := net[i]
 		if b.kinds[i] != kind {
 			continue
 		}
