@@ -43,9 +43,10 @@ func (r *reader) keepPace() {
 // backlog is large.
 func (r *reader) yield() {
 	const maxYield, slice = 16 * time.Millisecond, 2 * time.Millisecond
+	const warmBacklog = 12 << 20 // its blocks are reused while the processor still has them in its cache
 	quota := r.stream.manager.options.Quota
 	for waited := time.Duration(0); waited < maxYield; waited += slice {
-		if used := quota.Used(); used < quota.Limit()/4 || used > quota.Limit()/4*3 || backoff.Sleep(r.ctx, slice) != nil {
+		if used := quota.Used(); used < min(quota.Limit()/4, warmBacklog) || used > quota.Limit()/4*3 || backoff.Sleep(r.ctx, slice) != nil {
 			return
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"math"
 	"math/rand/v2"
@@ -56,6 +55,7 @@ type Stream struct {
 
 	messages    Messages
 	checksummed bool
+	summer      summer
 	skipTo      uint64 // events of the first file that end at or before this offset are not returned
 	event       Event
 	long        mysqlwire.Buffer
@@ -233,7 +233,7 @@ func (s *Stream) setBody(raw []byte) error {
 			return ErrMalformed
 		}
 	}
-	if s.checksummed && crc32.ChecksumIEEE(raw[:end]) != binary.LittleEndian.Uint32(raw[end:]) {
+	if s.checksummed && s.summer.sum(raw[:end]) != binary.LittleEndian.Uint32(raw[end:]) {
 		return errChecksum
 	}
 	s.event.Body = raw[headerSize:end]
