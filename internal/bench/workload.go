@@ -169,14 +169,16 @@ func wideJSON(rows, count int) *workload {
 	}
 }
 
-// bulkChanges inserts 50 rows a transaction and updates those of an earlier one,
-// so that a longer backlog folds no better than a short one.
+// bulkChanges inserts 50 rows a transaction and updates 50 that were there before. No row changes twice, or a
+// backlog that fits one batch would fold better than a longer one.
 func bulkChanges(changes int) *workload {
 	const tables, batch = 4, 50
-	w := sysbenchRows(tables, batch)
-	w.write = transactions(max(1, changes/(2*batch)), func(i int, random *rand.Rand) string {
-		table, earlierBatches := fmt.Sprintf("sbtest%d", 1+i%tables), 1+i/tables
-		id, updated := fmt.Sprintf("(n + %d)", earlierBatches*batch), random.IntN(earlierBatches)*batch
+	count := max(1, changes/(2*batch))
+	batchesATable := (count + tables - 1) / tables
+	w := sysbenchRows(tables, batchesATable*batch)
+	w.write = transactions(count, func(i int, _ *rand.Rand) string {
+		table, updated := fmt.Sprintf("sbtest%d", 1+i%tables), i/tables*batch
+		id := fmt.Sprintf("(n + %d)", batchesATable*batch+updated)
 		return fill(table, batch, id+", "+sysbenchValues(id, changes)) +
 			fmt.Sprintf("UPDATE %s SET k = k + 1 WHERE id > %d AND id <= %d;", table, updated, updated+batch)
 	})
