@@ -14,6 +14,8 @@ import (
 type meeting struct {
 	event   *change.Event
 	awaited int // index in event.Names of the table that was last found missing
+
+	outrunners []*table // whose copies wait for it
 }
 
 // arrive records that a table has delivered all before an event.
@@ -58,7 +60,10 @@ func (s *state) convene() {
 		}
 		if len(present) == 0 {
 			delete(s.meetings, key)
-		} else if s.running[slow] < maxSlowTasks {
+			for _, t := range m.outrunners {
+				t.wake()
+			}
+		} else if s.running[slow] < maxSlowTasks && s.clearOutrunners(m.event) {
 			next := s.finishPreparingTask(present)
 			if next == nil {
 				next = s.eventTask(m.event, present)

@@ -72,7 +72,7 @@ func (s *state) copyTask(g *group) *task {
 	near := !g.any(func(t *table) bool { return t.subscription.Lag() > maxCopyLag })
 	var beginning []*table
 	for _, t := range g.tables {
-		if t.links.refusal != nil || t.copyRetry.waiting() || !t.awaitsCopy() && t.progress.Phase != Copying {
+		if t.links.refusal != nil || t.copyRetry.waiting() || !t.awaitsCopy() && t.progress.Phase != Copying || t.awaitsCopy() && s.outrunsAny(t) {
 			continue
 		}
 		switch together, ready := s.snapshotSet(t); {
