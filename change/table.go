@@ -51,6 +51,8 @@ type Table struct {
 	DatabaseCollation string `json:"database_collation,omitempty"`
 	// Origin is set if the table is PostgreSQL's. The rest then describes it in MySQL's terms.
 	Origin *TableOrigin `json:"origin,omitempty"`
+	// Route is zero but on the last stretch to a sink, where Name and the foreign keys are in the sink's terms.
+	Route Route `json:"-"`
 }
 
 // WithoutCreate returns the definition less what only serves to create the table. It returns nil for nil.

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -68,7 +69,9 @@ func (s *state) convene() {
 			if next == nil {
 				next = s.eventTask(m.event, present)
 			}
-			s.start(next)
+			if next != nil {
+				s.start(next)
+			}
 		}
 	}
 }
@@ -101,18 +104,15 @@ func (t *table) leaveBarrier() {
 	if t.barrier != nil && t.definition != nil && definitionAfter(t.barrier.event, t.name) == nil {
 		t.detach()
 	}
-	t.barrier = nil
+	t.barrier, t.approved = nil, ""
 }
 
 func definitionAfter(event *change.Event, name change.Name) *change.Table {
-	if event.DDL != nil {
-		for _, effect := range event.DDL.Effects {
-			if effect.Name == name {
-				return effect.Table
-			}
-		}
+	if event.DDL == nil {
+		return nil
 	}
-	return nil
+	effect, _ := effectOn(event.DDL, name)
+	return effect.Table
 }
 
 // pooled returns an event with the definitions that any of the tables' streams found, as each stream
@@ -171,23 +171,32 @@ func (s *state) finishPreparingTask(present []*table) *task {
 	}}
 }
 
+// eventTask returns nil if the event must wait for approval.
 func (s *state) eventTask(event *change.Event, present []*table) *task {
 	before := make(map[change.Name]standing, len(present))
 	var carries func(change.Name) bool
 	if s.Sink.RunsCascades() {
 		carries = s.Feed.Matches
 	}
+	definitions := map[change.Name]*change.Table{}
 	for _, t := range present {
-		before[t.name] = standing{t.checkpoint(), t.surelyAbsent, carries}
+		before[t.name] = standing{t.checkpoint(), t.surelyAbsent, carries, t.routing, t.routing.Merged && s.keepsTables()}
+		if t.held() && t.definition != nil {
+			definitions[t.name] = t.definition
+		}
 	}
 	schema, after := plan(pooled(event, present), before)
+	s.admit(&schema, before, after)
 	var order *skipOrder
 	var skipped Skipped
 	if i := slices.IndexFunc(present, func(t *table) bool { return t.skipsDDL(event) }); i >= 0 {
 		t := present[i]
 		order, skipped = t.skip, Skipped{Table: t.name, Txn: event.Txn, Cause: fmt.Sprint(t.failure.err), DDL: event.DDL}
 		schema = SchemaChange{DDL: event.DDL}
+	} else if s.hold(schema, present) {
+		return nil
 	}
+	schema.Before = definitions
 	passed := make([]*source.Scan, len(present))
 	checkpoints := make([]Checkpoint, len(present))
 	for i, t := range present {
@@ -202,7 +211,12 @@ func (s *state) eventTask(event *change.Event, present []*table) *task {
 				return nil, err
 			}
 		}
-		if err := s.applyEvent(schema, checkpoints); err != nil {
+		err := s.applyEvent(schema, checkpoints)
+		if errors.Is(err, ErrCopyAgain) {
+			copyShardsAgain(schema.DDL, present, checkpoints)
+			err = s.applyEvent(schema, checkpoints)
+		}
+		if err != nil {
 			return nil, err
 		}
 		return func() {
@@ -237,8 +251,7 @@ func (s *state) logPassing(t *table, after Checkpoint, schema SchemaChange) {
 	if schema.DDL == nil {
 		return
 	}
-	i := slices.IndexFunc(schema.DDL.Effects, func(e change.Effect) bool { return e.Name == t.name })
-	if i < 0 || schema.DDL.Effects[i].Bystander || t.progress.Phase == Absent && after.Phase == Absent {
+	if effect, found := effectOn(schema.DDL, t.name); !found || effect.Bystander || t.progress.Phase == Absent && after.Phase == Absent {
 		return
 	}
 	s.Log.Info("applied DDL", zap.Stringer("table", t.name), zap.String("kind", string(schema.DDL.Kind)),

@@ -47,6 +47,8 @@ type Progress struct {
 	Overwrite bool `json:"overwrite,omitempty"`
 	// Refusal says why the table cannot start.
 	Refusal string `json:"refusal,omitempty"`
+	// Unapproved says why a new table waits for approval.
+	Unapproved string `json:"unapproved,omitempty"`
 }
 
 // Copy is how far a table's copy has come.

@@ -198,7 +198,7 @@ func (s *state) settleOrders() {
 			continue
 		}
 		progress := Progress{Phase: Unknown, Position: s.events.Checkpoint().Position, Overwrite: t.checkpoint().inSink()}
-		if t.leaving {
+		if progress.Unapproved = t.progress.Unapproved; t.leaving {
 			progress.Phase = Removed
 		}
 		t.busy, tables, next = true, append(tables, t), append(next, Checkpoint{Name: t.name, Progress: progress})

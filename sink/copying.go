@@ -28,7 +28,7 @@ const (
 func (s *state) prepareTask(g *group) *task {
 	var checkpoints []Checkpoint
 	for _, t := range g.tables {
-		if t.links.refusal == nil && (t.progress.Phase == Copied || t.progress.Phase == Described && t.progress.Uncopied) {
+		if !t.refused() && (t.progress.Phase == Copied || t.progress.Phase == Described && t.progress.Uncopied) {
 			checkpoints = append(checkpoints, t.checkpoint())
 		}
 	}
@@ -72,7 +72,7 @@ func (s *state) copyTask(g *group) *task {
 	near := !g.any(func(t *table) bool { return t.subscription.Lag() > maxCopyLag })
 	var beginning []*table
 	for _, t := range g.tables {
-		if t.links.refusal != nil || t.copyRetry.waiting() || !t.awaitsCopy() && t.progress.Phase != Copying || t.awaitsCopy() && s.outrunsAny(t) {
+		if t.refused() || t.copyRetry.waiting() || !t.awaitsCopy() && t.progress.Phase != Copying || t.awaitsCopy() && s.outrunsAny(t) {
 			continue
 		}
 		switch together, ready := s.snapshotSet(t); {
@@ -155,8 +155,12 @@ func (s *state) prepareForCopy(checkpoints []Checkpoint) error {
 
 // overwrites reports whether a table's copy goes over rows that the sink keeps meanwhile.
 func (m *Manager) overwrites(progress Progress) bool {
-	_, able := m.Sink.(Overwriter)
-	return able && progress.Overwrite
+	return progress.Overwrite && m.keepsTables()
+}
+
+func (m *Manager) keepsTables() bool {
+	_, able := As[Overwriter](m.Sink)
+	return able
 }
 
 // askSize asks once for the table's size, which only the status needs. So a failure just leaves it unknown.

@@ -145,7 +145,7 @@ func (s *state) described(t *table, d source.Description) {
 		t.attach(d.Subscription)
 		// The table has missed its DROP or RENAME. If it was not in the changefeed then, it is not ours to drop.
 		leftover := s.overwrites(t.progress)
-		if t.unsaved = leftover && t.stored != nil && t.stored.Phase != Removed; leftover && !t.unsaved {
+		if t.unsaved = leftover && t.stored != nil && t.stored.Phase != Removed && !t.routing.IgnoresDrop; leftover && !t.unsaved {
 			s.Log.Warn("the table is no longer in the source; what the sink has of it is left as it is", zap.Stringer("table", t.name))
 		}
 		t.copyRetry, t.surelyAbsent, t.joined = retry{}, true, true
@@ -153,7 +153,9 @@ func (s *state) described(t *table, d source.Description) {
 	default:
 		t.attach(d.Subscription)
 		t.copyRetry = retry{}
-		s.update(t, d.Table, Progress{Phase: Described, Uncopied: t.progress.Uncopied || t.name.IsDatabase(), Overwrite: t.progress.Overwrite})
+		s.update(t, d.Table, Progress{
+			Phase: Described, Uncopied: t.progress.Uncopied || t.name.IsDatabase(), Overwrite: t.progress.Overwrite, Unapproved: s.stillUnapproved(t),
+		})
 	}
 }
 

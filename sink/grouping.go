@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -106,6 +107,7 @@ func (s *state) link() {
 				t.links.refusal = fmt.Errorf("foreign key %s cascades from %s, which is not in the changefeed, and the log does not hold cascaded changes; add %[2]s to `tables`",
 					key.Name, key.Parent)
 			case parent != nil && parent.progress.Phase != Absent:
+				t.links.refusal = cmp.Or(t.links.refusal, refuseHalfIgnored(t, parent.routing, key))
 				t.links.parents = append(t.links.parents, parent)
 				if !slices.Contains(parent.links.children, t) {
 					parent.links.children = append(parent.links.children, t)
@@ -149,7 +151,7 @@ func (s *state) restartCopy(t *table, how string) {
 // joinRelated ties the tables that cascades join, and those that refer to any of them.
 func (s *state) joinRelated(sets unionFind) {
 	joinable := func(t *table) bool {
-		return t != nil && t.definition != nil && t.subscription != nil && (t.links.refusal == nil || t.held())
+		return t != nil && t.definition != nil && t.subscription != nil && (!t.refused() || t.held())
 	}
 	for _, t := range s.tables {
 		for _, parent := range t.links.parents {

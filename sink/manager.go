@@ -58,6 +58,11 @@ type Options struct {
 	Copies            *logtail.Pool
 	Throttle          *logtail.Throttle // the source's; nil for none
 	Log               *zap.Logger
+	// Rules is nil if none renames, merges, ignores or holds anything.
+	Rules Rules
+	// Admit, if set, returns why a table that DDL brings to a name must wait for approval, or nothing. While the
+	// table waits, it is asked again without the DDL. It is called under the manager's lock.
+	Admit func(name change.Name, ddl *change.DDL) string
 }
 
 // Manager runs one changefeed.

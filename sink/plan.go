@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/config"
 )
 
 // standing is a table that has come to an event.
@@ -13,6 +14,9 @@ type standing struct {
 	surelyAbsent bool
 	// carries tells the changefeed's tables. It is nil if the sink has no foreign keys to keep right.
 	carries func(change.Name) bool
+	routing config.Routing
+	// sharesTable is set for a shard in a sink that keeps tables.
+	sharesTable bool
 }
 
 func (t standing) held() bool {
@@ -50,6 +54,7 @@ func plan(event *change.Event, before map[change.Name]standing) (SchemaChange, m
 			schema.Drops = append(schema.Drops, name)
 		}
 	}
+	spareIgnored(&schema, before, after)
 	return schema, after
 }
 
@@ -72,12 +77,14 @@ func follow(ddl *change.DDL, effect change.Effect, before map[change.Name]standi
 		schema.Replay = true
 		return born, change.Name{}
 	case effect.From == change.Name{}:
-		if !all(ddl.Needs, before, standing.held) {
+		if own.sharesTable || !all(ddl.Needs, before, func(t standing) bool { return t.held() && !t.sharesTable }) {
 			return unknown, change.Name{}
 		}
 		schema.Replay = true
 		return born, change.Name{}
 	case !old.flowing() && (!effect.Bystander || !old.held()), losesParent(ddl, old, before):
+		return unknown, change.Name{}
+	case effect.From != effect.Name && (old.routing.Merged || own.routing.Merged): // a merged table does not move with a shard
 		return unknown, change.Name{}
 	}
 
@@ -89,7 +96,7 @@ func follow(ddl *change.DDL, effect change.Effect, before map[change.Name]standi
 		if effect.From != effect.Name {
 			schema.Renames = append(schema.Renames, Rename{effect.From, effect.Name})
 		}
-	case all(ddl.Needs, before, func(t standing) bool { return t.held() && t.Phase != Copying }):
+	case all(ddl.Needs, before, func(t standing) bool { return t.held() && t.Phase != Copying && !t.routing.Merged }):
 		schema.Replay = true
 	default: // rows are exchanged with a table whose rows the sink lacks
 		recopy = true

@@ -19,7 +19,7 @@ func keyedBy(column string) *change.Table {
 func TestPlan(t *testing.T) {
 	type names = map[change.Name]standing
 	in := func(phase Phase, begun bool) standing {
-		return standing{Checkpoint{Table: keyedBy("id"), Progress: Progress{Phase: phase, Copy: Copy{Begun: begun}}}, true, nil}
+		return standing{Checkpoint: Checkpoint{Table: keyedBy("id"), Progress: Progress{Phase: phase, Copy: Copy{Begun: begun}}}, surelyAbsent: true}
 	}
 	free, live, halfCopied := in(Absent, false), in(Replicating, false), in(Copying, true)
 	from := func(name, old change.Name) change.Effect {

@@ -41,7 +41,7 @@ func (r *retry) hurry() {
 
 // passing reports whether an error is of a kind that ends by itself.
 func (m *Manager) passing(err error) bool {
-	if judge, ok := m.Sink.(FaultJudge); ok && judge.Passing(err) {
+	if judge, ok := As[FaultJudge](m.Sink); ok && judge.Passing(err) {
 		return true
 	}
 	return errors.As(err, new(*net.OpError)) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||

@@ -129,6 +129,8 @@ type SchemaChange struct {
 	// Replay is set if the statement itself is to be run: a CREATE TABLE, ALTER TABLE or TRUNCATE whose tables
 	// the sink holds, or DDL on a database of the changefeed. A database is dropped only if nothing is left in it.
 	Replay bool
+	// Before has the definitions that the sink's tables had, by their old names, as far as they are known.
+	Before map[change.Name]*change.Table
 }
 
 // Rename moves a table to another name.

@@ -81,6 +81,7 @@ func (s *state) orderSkip(name change.Name, order *skipOrder) error {
 	s.retryNow(t.group.tables)
 	if t.barrier != nil {
 		order.event = t.barrier.event
+		s.release(order.event)
 		for _, involved := range t.barrier.event.Names {
 			if other := s.tables[involved]; other != nil {
 				s.retryNow([]*table{other})
@@ -203,7 +204,7 @@ func (t *table) forgetSkipped() {
 // them, so it tries ever longer runs from the checkpoint on, and then halves the difference.
 func (s *state) skipRowTask(t *table) *task {
 	g, order := t.group, t.skip
-	r := &rehearsal{state: s, scan: source.NewScan(g.subscriptions()), delivery: s.newDelivery(g), skips: g.skipList()}
+	r := &rehearsal{state: s, scan: source.NewScan(g.subscriptions()), delivery: s.newDelivery(g), skips: g.skipList(), ignored: g.ignoredDeletes()}
 	r.delivery.group.Rehearsal = true
 	for _, member := range g.tables {
 		r.checkpoints, r.flowing = append(r.checkpoints, member.checkpoint()), append(r.flowing, member.flowing())
@@ -234,6 +235,7 @@ type rehearsal struct {
 	scan        *source.Scan
 	delivery    *delivery
 	skips       skipList
+	ignored     ignoredDeletes
 	checkpoints []Checkpoint
 	flowing     []bool
 }
@@ -272,7 +274,7 @@ func (r *rehearsal) try(length int) (last *change.Row, count int, err error) {
 	decode := func(rows []change.Row) ([]change.Row, error) {
 		start := len(rows)
 		rows, err := scan.AppendRows(rows, func(i, _ int) bool { return r.flowing[i] })
-		taken := min(len(skips.filter(rows[start:])), length-count)
+		taken := min(len(skips.filter(r.ignored.filter(rows[start:]))), length-count)
 		if count += taken; taken > 0 {
 			row := rows[start+taken-1]
 			row.Before, row.After = bytes.Clone(row.Before), bytes.Clone(row.After)

@@ -41,12 +41,12 @@ func (s *state) snapshotSet(t *table) (together []*table, ready bool) {
 	for ancestor := range t.ancestors() {
 		if _, cycle := ancestor.ancestors()[t]; cycle {
 			together = append(together, ancestor)
-			ready = ready && ancestor.group == t.group && ancestor.links.refusal == nil && (ancestor.awaitsCopy() || t.flowing())
+			ready = ready && ancestor.group == t.group && !ancestor.refused() && (ancestor.awaitsCopy() || t.flowing())
 		} else {
 			ready = ready && ancestor.complete()
 		}
 	}
-	overwriter, _ := s.Sink.(Overwriter)
+	overwriter, _ := As[Overwriter](s.Sink)
 	unordered := s.overwrites(t.progress) && !overwriter.SortsAlike(t.definition)
 	if together == nil && (unordered || !s.Feed.Driver().Chunkable(t.definition) || t.repulls >= maxRepulls || s.Sink.RunsCascades() && keyCascades(t.definition)) {
 		together = []*table{t}

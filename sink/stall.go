@@ -53,7 +53,7 @@ func (s *state) countAsSlow(running *task) {
 // probeTask waits, with no grant, for the locks on a group's tables, if there is reason to expect some.
 // Otherwise many locked tables would use up the quota, and the free ones wait in line behind them.
 func (s *state) probeTask(g *group) *task {
-	prober, able := s.Sink.(Prober)
+	prober, able := As[Prober](s.Sink)
 	if probed := g.probed; probed || !able || s.stalled == 0 && !g.failing() {
 		g.probed = false
 		return nil

@@ -70,7 +70,7 @@ func (s *state) add(name change.Name, phase Phase) *table {
 	if t := s.tables[name]; t != nil {
 		return t
 	}
-	t := &table{name: name, surelyAbsent: s.listed, joined: phase == Absent}
+	t := &table{name: name, routing: s.routing(name), surelyAbsent: s.listed, joined: phase == Absent}
 	t.wake = func() { s.wake(t) }
 	t.group = &group{tables: []*table{t}}
 	s.tables[name] = t

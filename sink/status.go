@@ -110,6 +110,10 @@ func (t *table) status(err error, paused bool, now time.Time) TableStatus {
 
 func (t *table) remedy(err error) string {
 	switch {
+	case t.heldAtDDL():
+		return "`tailrace approve` lets the statement through; `tailrace skip` passes over it"
+	case t.awaitsApproval():
+		return "`tailrace approve` has the table copied"
 	case err == nil || t.links.refusal != nil:
 		return ""
 	case t.stopped != nil && t.barrier == nil:
@@ -136,7 +140,7 @@ func (s *state) err() error {
 
 func (t *table) describe(err error) string {
 	switch phase := t.progress.Phase; {
-	case t.stopped != nil || t.links.refusal != nil:
+	case t.stopped != nil || t.refused():
 		return "stopped"
 	case t.failure.passing || t.failure.err == nil && t.copyRetry.passing:
 		return "retrying"
@@ -196,7 +200,7 @@ func (s *state) firstShortOf(goal change.Boundary, last *table) *table {
 
 func (t *table) reached(goal change.Boundary) bool {
 	settled := t.progress.Phase == Absent || t.progress.Phase == Replicating && t.joined
-	return settled && !t.ordered() && !t.unsaved && t.links.refusal == nil && t.attached() && t.subscription.Passed(goal)
+	return settled && !t.ordered() && !t.unsaved && !t.refused() && t.attached() && t.subscription.Passed(goal)
 }
 
 // standstill returns an error if a table is stopped or paused, and no other can get nearer to the goal.
@@ -204,7 +208,7 @@ func (s *state) standstill(goal change.Boundary) error {
 	if len(s.tasks) > 0 || len(s.ready) > 0 || s.describing {
 		return nil
 	}
-	isStopped := func(t *table) bool { return t.stopped != nil || t.links.refusal != nil }
+	isStopped := func(t *table) bool { return t.stopped != nil || t.refused() }
 	var stopped, paused *table
 	for _, t := range s.tables {
 		switch {

@@ -28,6 +28,7 @@ type streamer struct {
 	written     []bool
 	rows        []int64 // by table
 	skips       skipList
+	ignored     ignoredDeletes
 	spanCost    int64
 	split       bool
 
@@ -45,7 +46,7 @@ func (s *state) streamTask(g *group) *task {
 	}
 	w := &streamer{
 		scan: scan, delivery: s.newDelivery(g), spanCost: s.spanCost(), split: s.SplitTransactions, skips: g.skipList(),
-		checkpoints: make([]Checkpoint, len(g.tables)), flowing: make([]bool, len(g.tables)),
+		checkpoints: make([]Checkpoint, len(g.tables)), flowing: make([]bool, len(g.tables)), ignored: g.ignoredDeletes(),
 	}
 	for i, t := range g.tables {
 		w.checkpoints[i], w.flowing[i] = Checkpoint{Name: t.name, Table: t.definition, Progress: t.progress}, t.flowing()
@@ -137,7 +138,7 @@ func (w *streamer) read() (bool, error) {
 	decode := func(rows []change.Row) ([]change.Row, error) {
 		start := len(rows)
 		rows, err := w.scan.AppendRows(rows, wanted)
-		return rows[:start+len(skips.filter(rows[start:]))], err
+		return rows[:start+len(skips.filter(w.ignored.filter(rows[start:])))], err
 	}
 	var last change.Timestamp // of the last piece
 	for renewed := false; ; {

@@ -3,9 +3,11 @@ package sink
 import (
 	"bytes"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/config"
 	"github.com/tailrace-cdc/tailrace/logtail"
 	"github.com/tailrace-cdc/tailrace/source"
 )
@@ -15,6 +17,8 @@ type table struct {
 	name  change.Name
 	wake  func()
 	woken bool // guarded by the manager's wakeMu
+	// routing is zero without rules.
+	routing config.Routing
 
 	definition *change.Table
 	progress   Progress  // but for the position, which the subscription has
@@ -46,6 +50,7 @@ type table struct {
 	orderRetry retry
 	skip       *skipOrder
 	skipped    []Skipped // changes to pass over
+	approved   string    // the transaction of the statement ahead, once that is approved
 
 	streamRate, copyRate meter
 	estimatedRows        int64
@@ -152,14 +157,24 @@ func (t *table) stopCopy() {
 	t.copying, t.place, t.snapshot = nil, nil, nil
 }
 
+// refused reports whether the sink may not be given the table.
+func (t *table) refused() bool { return t.links.refusal != nil || t.progress.Unapproved != "" }
+
+func (t *table) refusal() error {
+	if t.progress.Unapproved != "" {
+		return errors.New(t.progress.Unapproved)
+	}
+	return t.links.refusal
+}
+
 func (t *table) err() error {
 	switch {
 	case t.orderRetry.err != nil:
 		return t.orderRetry.err
 	case t.stopped != nil:
 		return t.stopped
-	case t.links.refusal != nil:
-		return t.links.refusal
+	case t.refused():
+		return t.refusal()
 	case t.failure.err != nil:
 		return t.failure.err
 	case t.copyRetry.err != nil:

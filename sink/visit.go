@@ -114,7 +114,7 @@ func (v *visit) hindrance(s *state) error {
 		return verify.ErrChanged
 	case t == nil:
 		return nil
-	case t.stopped != nil && !t.group.any(s.paused):
+	case t.stopped != nil && !t.heldAtDDL() && !t.group.any(s.paused):
 		return fmt.Errorf("%w: %w: %w", verify.ErrHalted, verify.ErrNeedsCopy, t.stopped)
 	case t.ordered() || t.progress.Phase != Absent && t.progress.Phase != Replicating && !t.progress.Uncopied:
 		if err := t.err(); err != nil {

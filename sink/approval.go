@@ -1,0 +1,180 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+// Two things wait for approval. A statement stops the tables that stand at it; its approval lasts until it is
+// applied or the changefeed starts again. A new table passes over its changes, and is copied once it is approved.
+
+// heldError is why a table stands at a statement that waits for approval.
+type heldError struct{ at, reason string }
+
+func (e *heldError) Error() string { return "at " + e.at + ": " + e.reason }
+
+func (t *table) awaitsApproval() bool {
+	return t.progress.Unapproved != "" || t.heldAtDDL()
+}
+
+func (t *table) heldAtDDL() bool {
+	_, held := errors.AsType[*heldError](t.stopped)
+	return held
+}
+
+// hold stops the tables for which a statement needs approval, and reports whether there are any.
+func (s *state) hold(schema SchemaChange, present []*table) (held bool) {
+	ddl := schema.DDL
+	if s.Rules == nil || ddl == nil || slices.ContainsFunc(present, func(t *table) bool { return t.approved == ddl.Txn.ID() }) {
+		return false
+	}
+	for _, t := range present {
+		effect, found := effectOn(ddl, t.name)
+		arrives := schema.Replay && effect.Exists || slices.ContainsFunc(schema.Renames, func(r Rename) bool { return r.To == t.name })
+		if !found || effect.Bystander || t.name.IsDatabase() || !t.held() && !t.progress.Overwrite && !arrives {
+			continue
+		}
+		if reason := s.Rules.Hold(ddl, effect); reason != "" {
+			t.stopped, held = &heldError{ddl.Txn.ID(), reason}, true
+			s.Log.Warn("DDL waits for approval", zap.Stringer("table", t.name), zap.Error(t.stopped))
+			t.group.leaveCatchUp()
+		}
+	}
+	return held
+}
+
+// release lets the tables that are held at an event meet there again, and returns them.
+func (s *state) release(event *change.Event) (released []*table) {
+	for _, name := range event.Names {
+		if t := s.tables[name]; t != nil && t.heldAtDDL() && t.barrier.event.Txn.Same(&event.Txn) {
+			t.stopped, released = nil, append(released, t)
+			t.wake()
+		}
+	}
+	return released
+}
+
+// admit keeps the new tables that need approval out of a plan, and those that still wait for it.
+func (s *state) admit(schema *SchemaChange, before map[change.Name]standing, after map[change.Name]Checkpoint) {
+	for name, next := range after {
+		if next.Phase == Absent || name.IsDatabase() {
+			continue
+		}
+		next.Unapproved = before[name].Unapproved
+		if ddl := schema.DDL; ddl != nil && s.Admit != nil {
+			effect, found := effectOn(ddl, name)
+			born := effect.From == change.Name{} && next.Phase == Replicating
+			if found && effect.From != name && (born || next.Phase == Unknown) && (!ddl.Conditional || !before[name].held()) {
+				next.Unapproved = s.Admit(name, ddl)
+			}
+			if born && next.Unapproved != "" {
+				next.Table, next.Phase, schema.Replay = nil, Unknown, false
+			}
+		}
+		after[name] = next
+	}
+}
+
+// stillUnapproved asks again, as the rules may have changed.
+func (s *state) stillUnapproved(t *table) string {
+	if t.progress.Unapproved == "" || s.Admit == nil {
+		return ""
+	}
+	reason := s.Admit(t.name, nil)
+	if reason != "" {
+		s.Log.Warn("a new table waits for approval", zap.Stringer("table", t.name), zap.String("reason", reason))
+	}
+	return reason
+}
+
+// Approved is a statement, or a new table, that has been let through.
+type Approved struct {
+	Table change.Name
+	// Reason is why it waited.
+	Reason string
+}
+
+// Approve lets through what the tables wait for, or with nil what any table does. It returns once the statements are
+// applied and the new tables' approval is stored. A statement that the sink refuses stays approved.
+func (m *Manager) Approve(ctx context.Context, names []change.Name) ([]Approved, error) {
+	var ordered *state
+	var approved []Approved
+	var waiting []*table
+	err := m.await(ctx, func(s *state) (_ bool, err error) {
+		switch {
+		case ordered != nil && s != ordered:
+			return false, errors.New("the changefeed started again; see its status, and repeat the command if need be")
+		case s == nil:
+			return false, m.notLoaded(s)
+		case ordered != nil:
+			return s.approvalsDone(waiting)
+		}
+		if waiting, err = s.awaitingApproval(names); err != nil || slices.ContainsFunc(waiting, (*table).occupied) {
+			return false, err
+		}
+		ordered, approved = s, s.approve(waiting)
+		return false, nil
+	})
+	return approved, err
+}
+
+func (s *state) awaitingApproval(names []change.Name) (waiting []*table, err error) {
+	for _, t := range s.tables {
+		if !t.awaitsApproval() || names != nil && !slices.Contains(names, t.name) {
+			continue
+		}
+		if t.group.any(s.paused) {
+			return nil, fmt.Errorf("%s is paused; resume it first", t.name)
+		}
+		waiting = append(waiting, t)
+	}
+	switch {
+	case len(waiting) == 0 && len(names) == 1:
+		return nil, fmt.Errorf("%s does not wait for approval", names[0])
+	case len(waiting) == 0:
+		return nil, errors.New("no table waits for approval")
+	}
+	slices.SortFunc(waiting, func(a, b *table) int { return a.name.Compare(b.name) })
+	return waiting, nil
+}
+
+func (s *state) approve(waiting []*table) (approved []Approved) {
+	for _, t := range waiting {
+		reason := t.progress.Unapproved
+		if t.heldAtDDL() {
+			reason = t.stopped.Error()
+		}
+		approved = append(approved, Approved{t.name, reason})
+		s.Log.Info("approved", zap.Stringer("table", t.name))
+	}
+	for _, t := range waiting {
+		if t.heldAtDDL() {
+			for _, released := range s.release(t.barrier.event) {
+				released.approved = released.barrier.event.Txn.ID()
+			}
+		} else if t.progress.Unapproved != "" {
+			t.progress.Unapproved, t.unsaved, s.regroupDue = "", true, true
+			t.wake()
+		}
+	}
+	return approved
+}
+
+func (s *state) approvalsDone(tables []*table) (bool, error) {
+	for _, t := range tables {
+		switch unfinished := t.approved != "" || t.stored != nil && t.stored.Unapproved != ""; {
+		case s.tables[t.name] != t || !unfinished:
+		case t.failure.err != nil && !t.failure.passing:
+			return false, fmt.Errorf("%s is approved, and goes on by itself once this is mended: %w", t.name, t.failure.err)
+		default:
+			return false, nil
+		}
+	}
+	return true, nil
+}
