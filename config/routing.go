@@ -65,6 +65,18 @@ func (c *Changefeed) SchemaRoute(schema string) (to string, ok bool) {
 	return targets[0], true
 }
 
+// Echo returns a pattern whose tables have names in the sink that the changefeed takes too, if there is one.
+// It goes by the patterns alone, so it may miss single tables.
+func (c *Changefeed) Echo() (pattern string, found bool) {
+	for _, p := range c.Tables.patterns {
+		schema, table := p.schema.example(), p.table.example()
+		if r := c.Routing(schema, table); !p.excludes && c.Tables.Match(schema, table) && c.Tables.Match(r.Schema, r.Table) {
+			return p.text, true
+		}
+	}
+	return "", false
+}
+
 // example returns a name that g matches, and that no narrower glob is likely to.
 func (g glob) example() string {
 	name := slices.Clone(g)

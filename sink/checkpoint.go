@@ -49,6 +49,8 @@ type Progress struct {
 	Refusal string `json:"refusal,omitempty"`
 	// Unapproved says why a new table waits for approval.
 	Unapproved string `json:"unapproved,omitempty"`
+	// Place is stored for a table with a route. A manager sees it only if the rules now give the table another.
+	Place Place `json:"place,omitzero"`
 }
 
 // Copy is how far a table's copy has come.

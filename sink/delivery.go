@@ -84,6 +84,9 @@ func (s *state) newDelivery(g *group) *delivery {
 			Referenced: func(name change.Name) []string { return special[name].referenced },
 			Children:   func(name change.Name) []*change.Table { return children[name] },
 			Related:    func(name change.Name) bool { return special[name].related },
+			Any: func(test func(change.Name) bool) bool {
+				return g.any(func(t *table) bool { return test(t.name) })
+			},
 		},
 	}
 }
@@ -110,7 +113,7 @@ func (d *delivery) reserve(cost int64) error {
 
 // costOf returns what the blocks add to the batch so far, and the size of the largest one that is then streamed.
 func (d *delivery) costOf(blocks []*change.Block) (cost, largest int64) {
-	streamer, able := d.sink.(Streamer)
+	streamer, able := As[Streamer](d.sink)
 	largest = d.largest
 	for _, block := range blocks {
 		size := int64(len(block.Data))

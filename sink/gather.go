@@ -36,7 +36,7 @@ func (s *state) gathers(g *group) bool {
 	if _, waiting := s.gathering.since[g]; waiting {
 		return true
 	}
-	if _, folds := s.Sink.(Streamer); !folds || g.gathered || s.hasGathered(g, 0) {
+	if _, folds := As[Streamer](s.Sink); !folds || g.gathered || s.hasGathered(g, 0) {
 		g.gathered = false
 		return false
 	}

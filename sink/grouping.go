@@ -107,7 +107,7 @@ func (s *state) link() {
 				t.links.refusal = fmt.Errorf("foreign key %s cascades from %s, which is not in the changefeed, and the log does not hold cascaded changes; add %[2]s to `tables`",
 					key.Name, key.Parent)
 			case parent != nil && parent.progress.Phase != Absent:
-				t.links.refusal = cmp.Or(t.links.refusal, refuseHalfIgnored(t, parent.routing, key))
+				t.links.refusal = cmp.Or(t.links.refusal, RefuseCascade(key, t.routing, parent.routing, parent.definition))
 				t.links.parents = append(t.links.parents, parent)
 				if !slices.Contains(parent.links.children, t) {
 					parent.links.children = append(parent.links.children, t)

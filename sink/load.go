@@ -27,6 +27,9 @@ func (m *Manager) load(ctx context.Context, fail context.CancelCauseFunc) (*stat
 		return nil, &cutOverError{*stored.Mark.CutOver}
 	}
 	s := newState(ctx, m, fail)
+	if stored.Checkpoints, err = s.restartMoved(stored.Checkpoints); err != nil {
+		return nil, fmt.Errorf("note the tables whose routes have changed: %w", err)
+	}
 	if stored.Checkpoints, err = s.setAside(stored.Checkpoints); err != nil {
 		return nil, fmt.Errorf("note the tables that no longer match: %w", err)
 	}

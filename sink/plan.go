@@ -86,6 +86,8 @@ func follow(ddl *change.DDL, effect change.Effect, before map[change.Name]standi
 		return unknown, change.Name{}
 	case effect.From != effect.Name && (old.routing.Merged || own.routing.Merged): // a merged table does not move with a shard
 		return unknown, change.Name{}
+	case effect.From != effect.Name && own.Phase == Absent && own.Overwrite && own.routing.IgnoresDrop: // the name has kept its rows
+		return unknown, change.Name{}
 	}
 
 	next := Checkpoint{Table: effect.Table, Progress: old.Progress}

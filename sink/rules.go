@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/config"
@@ -67,13 +68,23 @@ func (tables ignoredDeletes) filter(rows []change.Row) []change.Row {
 	return slices.DeleteFunc(rows, func(row change.Row) bool { return row.Op == change.Delete && tables[row.Table.Name] })
 }
 
-// refuseHalfIgnored fails if a sink would run a cascade into a table that ignores deletes, or miss one into a table that does not.
-func refuseHalfIgnored(child *table, parent config.Routing, key change.ForeignKey) error {
-	if !key.CascadesDelete || child.routing.IgnoresDeletes == parent.IgnoresDeletes {
-		return nil
+// RefuseCascade fails if, under their tables' rules, a sink's cascade would change other rows than the source's did.
+// The parent's definition may be nil.
+func RefuseCascade(key change.ForeignKey, child, parent config.Routing, definition *change.Table) error {
+	identifies := func(index change.Index) bool {
+		return index.Unique && !slices.ContainsFunc(index.Parts, func(part change.IndexPart) bool {
+			return !slices.ContainsFunc(key.ParentColumns, func(name string) bool { return strings.EqualFold(name, part.Column) })
+		})
 	}
-	return fmt.Errorf("foreign key %s carries deletes from %s into this table, and only one of the two ignores deletes; "+
-		"have both ignore them, or neither", key.Name, key.Parent)
+	switch {
+	case key.CascadesDelete && child.IgnoresDeletes != parent.IgnoresDeletes:
+		return fmt.Errorf("foreign key %s carries deletes from %s into this table, and only one of the two ignores deletes; "+
+			"have both ignore them, or neither", key.Name, key.Parent)
+	case key.Cascades() && parent.Merged && definition != nil && !slices.ContainsFunc(definition.Indexes, identifies):
+		return fmt.Errorf("foreign key %s cascades from columns of %s that are not unique, so in a merged table it would reach "+
+			"other shards' rows; route these tables apart", key.Name, key.Parent)
+	}
+	return nil
 }
 
 // spareIgnored takes out of a plan what would empty or drop tables whose rows are to stay.
@@ -86,14 +97,18 @@ func spareIgnored(schema *SchemaChange, before map[change.Name]standing, after m
 	}
 	schema.Drops = slices.DeleteFunc(schema.Drops, func(name change.Name) bool {
 		old, next := before[name], after[name]
-		if next.Phase != Unknown {
-			schema.Replay = schema.Replay && (ddl.Kind != change.DropDatabase || !old.routing.IgnoresDrop)
-			return old.routing.IgnoresDrop
+		switch {
+		case next.Phase == Unknown: // the name lives on and is to be copied, which can go over the rows that it has
+			next.Overwrite = old.routing.KeepsRows() || old.routing.Merged
+			after[name] = next
+			return next.Overwrite
+		case !old.routing.IgnoresDrop:
+			return false
 		}
-		// The name lives on and is to be copied, which can go over the rows that it has.
-		next.Overwrite = (old.routing.KeepsRows() || old.routing.Merged) && old.startedOver().Overwrite
-		after[name] = next
-		return next.Overwrite
+		next.Overwrite = next.Overwrite || next.Phase == Absent
+		after[name], schema.Kept = next, append(schema.Kept, name)
+		schema.Replay = schema.Replay && ddl.Kind != change.DropDatabase
+		return true
 	})
 }
 

@@ -81,7 +81,8 @@ const (
 	OverwritingCopy
 )
 
-// Group is what a writer needs to know of its tables. Its functions may be called until the writer ends.
+// Group is what a writer needs to know of its tables. Its functions take the source's names, and may be called
+// until the writer ends.
 type Group struct {
 	// Safe reports whether the table may lack rows, so that an update of a missing row inserts it, a delete
 	// of one does nothing and an insert replaces. Every changed row's last image must then be written, even
@@ -94,6 +95,8 @@ type Group struct {
 	// Related reports whether the table is joined to others, or itself, by a cascade or by any foreign key
 	// to a table that has one, so that its changes keep their order against deletes and key changes of parents.
 	Related func(change.Name) bool
+	// Any reports whether one of the group's tables passes the test. It may be nil.
+	Any func(test func(change.Name) bool) bool
 	// Overwrite says that safe tables may hold rows that the source does not, which give way to those written.
 	// Read rows must then be atomic with each other.
 	Overwrite bool
@@ -124,6 +127,10 @@ type SchemaChange struct {
 	DDL *change.DDL
 	// Drops are the tables that were dropped, or that left the changefeed, by their old names.
 	Drops []change.Name
+	// EmptiedShards lose their rows in merged tables, which stay. Only an Overwriter gets any, with Name and Route.
+	EmptiedShards []*change.Table
+	// Kept are the names whose tables stay in the sink, with their rows, although the source has dropped them.
+	Kept []change.Name
 	// Renames happen all at once, so they may swap names. They do not include an ALTER's, which is replayed.
 	Renames []Rename
 	// Replay is set if the statement itself is to be run: a CREATE TABLE, ALTER TABLE or TRUNCATE whose tables

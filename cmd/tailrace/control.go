@@ -57,6 +57,21 @@ func skipCommand() *cobra.Command {
 	}
 }
 
+func approveCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "approve CHANGEFEED [DB.TABLE]",
+		Short: "Let through the DDL, or the new table, that waits for approval",
+		Args:  names(1),
+		RunE: withConfig(func(command *cobra.Command, cfg *config.Config) error {
+			approved, err := api.NewClient(cfg).Approve(command.Context(), subjectOf(command))
+			for i := 0; i < len(approved) && err == nil; i++ {
+				_, err = fmt.Fprintf(command.OutOrStdout(), "approved %s\n  %s\n", printable(approved[i].Table), printable(approved[i].Reason))
+			}
+			return err
+		}),
+	}
+}
+
 // names admits a changefeed and a table. An empty table, as from an unset variable, must not stand for all.
 func names(required int) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {

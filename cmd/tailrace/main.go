@@ -47,7 +47,7 @@ func execute() int {
 	root.PersistentFlags().StringP("config", "c", defaultConfigPath, "the configuration `FILE`")
 	root.AddCommand(checkCommand(), initCommand(), tailCommand())
 	root.AddCommand(runCommand(), waitCommand(), statusCommand(), reloadCommand(),
-		pauseCommand(), resumeCommand(), resyncCommand(), skipCommand(), verifyCommand(), cutoverCommand(), versionCommand())
+		pauseCommand(), resumeCommand(), resyncCommand(), skipCommand(), approveCommand(), verifyCommand(), cutoverCommand(), versionCommand())
 	addCompletions(root)
 
 	err := root.ExecuteContext(ctx)

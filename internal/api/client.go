@@ -112,6 +112,14 @@ func (c *Client) Skip(ctx context.Context, subject engine.Subject) (engine.Skipp
 	return ask[engine.Skipped](ctx, c, http.MethodPost, skipPath, subject)
 }
 
+// Approve has the process let through what the subject waits for.
+func (c *Client) Approve(ctx context.Context, subject engine.Subject) ([]engine.Approved, error) {
+	if err := c.confirm(ctx, subject.Changefeed, sameServers); err != nil {
+		return nil, err
+	}
+	return ask[[]engine.Approved](ctx, c, http.MethodPost, approvePath, subject)
+}
+
 func ask[Answer any](ctx context.Context, c *Client, method, path string, body any) (answer Answer, err error) {
 	response, err := c.open(ctx, method, path, body)
 	if err != nil {

@@ -132,6 +132,26 @@ paths:
                   cause: {type: string}
                   file: {type: string, description: The dead-letter file that now holds the change.}
         default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/approve:
+    post:
+      operationId: approve
+      summary: Let through the DDL, or the new tables, that wait for approval
+      description: Without a table, it approves all that the changefeed's tables wait for at that moment.
+      requestBody: {$ref: "#/components/requestBodies/Subject"}
+      responses:
+        "200":
+          description: What was let through.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  required: [table, reason]
+                  properties:
+                    table: {type: string}
+                    reason: {type: string, description: Why it waited.}
+        default: {$ref: "#/components/responses/Refusal"}
   /api/v1/verify:
     post:
       operationId: verify

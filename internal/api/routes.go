@@ -17,6 +17,7 @@ const (
 	pausesPath  = prefix + "pauses"
 	reloadPath  = prefix + "reload"
 	skipPath    = prefix + "skip"
+	approvePath = prefix + "approve"
 	specPath    = prefix + "openapi.yaml"
 )
 
@@ -70,6 +71,7 @@ func (s *server) routes() []route {
 		{http.MethodPost, Resume.path(), private, command(s.engine.Resume)},
 		{http.MethodPost, Resync.path(), private, command(s.engine.Resync)},
 		{http.MethodPost, skipPath, private, onSubject(s.engine.Skip)},
+		{http.MethodPost, approvePath, private, onSubject(s.engine.Approve)},
 		{http.MethodPost, verifyPath, private, streamed(s.engine.Verify)},
 		{http.MethodPost, cutoverPath, private, streamed(s.engine.Cutover)},
 	}

@@ -60,7 +60,7 @@ type columnPlan struct {
 }
 
 func (f *Format) planOf(table *change.Table) (*plan, error) {
-	if cached := f.plans.Get(table.Name); cached != nil && cached.table == table {
+	if cached := f.plans.Get(table.SourceName()); cached != nil && cached.table == table {
 		return cached, nil
 	}
 	p := &plan{
@@ -89,6 +89,6 @@ func (f *Format) planOf(table *change.Table) (*plan, error) {
 		p.sqlTypes = string(p.appendSQLTypes(nil, nil))
 	}
 	const perPlan, perColumn = 256, 128
-	f.plans.Put(table.Name, p, perPlan+perColumn*len(p.columns)+len(p.mysqlTypes)+len(p.sqlTypes))
+	f.plans.Put(table.SourceName(), p, perPlan+perColumn*len(p.columns)+len(p.mysqlTypes)+len(p.sqlTypes))
 	return p, nil
 }

@@ -89,7 +89,7 @@ func (f *Format) Forget(names ...change.Name) {
 
 func (f *Format) planOf(table *change.Table) (*plan, error) {
 	f.mu.RLock()
-	cached := f.plans[table.Name]
+	cached := f.plans[table.SourceName()]
 	f.mu.RUnlock()
 	if cached != nil && cached.table == table {
 		return cached, nil
@@ -101,7 +101,7 @@ func (f *Format) planOf(table *change.Table) (*plan, error) {
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.evict(table.Name)
+	f.evict(table.SourceName())
 	// Eviction in map order is random, which suits tables that take turns better than evicting the oldest.
 	for name := range f.plans {
 		if f.cachedBytes+compiled.size() <= maxCachedBytes {
@@ -109,7 +109,7 @@ func (f *Format) planOf(table *change.Table) (*plan, error) {
 		}
 		f.evict(name)
 	}
-	f.plans[table.Name] = compiled
+	f.plans[table.SourceName()] = compiled
 	f.cachedBytes += compiled.size()
 	return compiled, nil
 }

@@ -92,7 +92,7 @@ func (a *announcement) describe(ddl *change.DDL, options *Options) {
 			if !effect.Bystander {
 				a.subject.Schema = effect.Name.Schema
 			}
-		case effect.Bystander || !effect.Exists || !options.Carries(effect.Name) && !options.Carries(effect.From):
+		case effect.Bystander || !effect.Exists || !options.carriesEffect(effect):
 		default:
 			kind := "ALTER"
 			if ddl.Kind == change.CreateTable {
@@ -103,6 +103,11 @@ func (a *announcement) describe(ddl *change.DDL, options *Options) {
 		}
 	}
 	a.subject.Table = strings.Join(tables, ",")
+}
+
+// carriesEffect takes names in the sink's terms. A definition knows its name at the source.
+func (o *Options) carriesEffect(effect change.Effect) bool {
+	return o.Carries(effect.Name) || o.Carries(effect.From) || effect.Table != nil && o.Carries(effect.Table.SourceName())
 }
 
 func statementText(ddl *change.DDL) string {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/routes"
 	"github.com/tailrace-cdc/tailrace/memquota"
 	"github.com/tailrace-cdc/tailrace/sink"
 )
@@ -44,6 +45,7 @@ func (e *Engine) openChangefeed(all *config.Config, cfg *config.Changefeed, from
 	if c.sink, err = e.env.Sink(all, cfg, c.log); err != nil {
 		return nil, err
 	}
+	c.sink = routes.Wrap(c.sink, routes.Of(cfg), c.log)
 	c.open, c.endCalls = context.WithCancel(context.Background())
 	c.ended, c.markEnded = context.WithCancel(context.Background())
 	c.alone = make(chan struct{}, 1)
@@ -62,12 +64,16 @@ func (e *Engine) assembleChangefeed(c *changefeed, all *config.Config) {
 	cfg := all.Changefeeds[c.name]
 	feed := c.source.manager.Join(matcher(cfg.Tables))
 	c.leave = sync.OnceFunc(feed.Leave)
+	var rules sink.Rules
+	if r := routes.Of(cfg); r.Any() {
+		rules = r
+	}
 	c.manager = sink.NewManager(sink.Options{
 		Feed: feed, Sink: c.sink, Patterns: cfg.Tables.Patterns(),
 		NoCopy: cfg.Start != config.StartSnapshot, Start: startPosition(cfg),
 		WholeTransactions: cfg.Consistency == config.ConsistencyTransaction, SplitTransactions: cfg.SplitTxn,
 		Workers: all.Workers, Quota: memquota.New(sinkShare(all)), SpanSize: e.memory.spanSize,
-		Copies: e.copies, Throttle: c.source.throttle, Log: c.log,
+		Copies: e.copies, Throttle: c.source.throttle, Log: c.log, Rules: rules,
 	})
 }
 

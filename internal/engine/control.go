@@ -145,6 +145,29 @@ func (e *Engine) Skip(ctx context.Context, subject Subject) (Skipped, error) {
 	return Skipped{skipped.Table.String(), kindOf(skipped), skipped.Txn.ID(), skipped.Cause, e.deadLetters.path}, nil
 }
 
+// Approved is a statement, or a new table, that Approve has let through.
+type Approved struct {
+	Table  string `json:"table"`
+	Reason string `json:"reason"` // why it waited
+}
+
+// Approve lets through what the subject waits for. It returns once the sink has taken that.
+func (e *Engine) Approve(ctx context.Context, subject Subject) ([]Approved, error) {
+	c, tables, err := e.find(subject)
+	if err != nil {
+		return nil, err
+	}
+	var all []Approved
+	err = c.call(ctx, func(ctx context.Context) error {
+		approved, err := c.manager.Approve(ctx, tables)
+		for _, one := range approved {
+			all = append(all, Approved{one.Table.String(), one.Reason})
+		}
+		return err
+	})
+	return all, err
+}
+
 func (s Subject) tableField() zap.Field {
 	if s.Table == "" {
 		return zap.Skip()

@@ -82,8 +82,11 @@ func (e *Engine) prepareSource(old, next *layout, name string) (s *runningSource
 	return s, nil
 }
 
+// equalButForTables makes no exception under rules, whose meaning depends on the tables.
 func equalButForTables(a, b config.Changefeed) bool {
-	a.Tables = b.Tables
+	if len(b.Rules) == 0 {
+		a.Tables = b.Tables
+	}
 	return reflect.DeepEqual(a, b)
 }
 

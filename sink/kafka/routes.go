@@ -68,19 +68,26 @@ type routes struct {
 	retired *producerID
 }
 
-func newRoutes(settings config.Sink, stored []sink.Checkpoint) *routes {
+func newRoutes(settings config.Sink, prepared []change.Name) *routes {
 	r := &routes{
 		template: settings.Topic, partitions: int32(settings.Partitions), replicas: int16(settings.ReplicationFactor),
 		byTable: map[change.Name]*route{}, byTopic: map[string]*route{},
 	}
 	// Tables that have been prepared keep their topics, whichever table asks first after a restart.
+	for _, name := range prepared {
+		_, _ = r.assign(name) // a refusal comes again when the table is written
+	}
+	return r
+}
+
+func preparedTables(stored []sink.Checkpoint) (names []change.Name) {
 	for _, checkpoint := range stored {
 		prepared := checkpoint.Phase == sink.Copying || checkpoint.Phase == sink.Copied || checkpoint.Phase == sink.Replicating
 		if prepared && !checkpoint.Name.IsDatabase() {
-			_, _ = r.assign(checkpoint.Name) // a refusal comes again when the table is written
+			names = append(names, checkpoint.Name)
 		}
 	}
-	return r
+	return names
 }
 
 // topicOf returns a table's topic, and creates that if it is missing.

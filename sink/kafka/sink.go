@@ -37,12 +37,14 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/boundedpool"
 	"github.com/tailrace-cdc/tailrace/internal/formats"
 	"github.com/tailrace-cdc/tailrace/internal/message"
+	naming "github.com/tailrace-cdc/tailrace/internal/routes"
 	"github.com/tailrace-cdc/tailrace/sink"
 )
 
 type kafkaSink struct {
 	changefeed string
 	settings   config.Sink
+	naming     naming.Routes // topics go by its names, and checkpoints by the source's
 	log        *zap.Logger
 	format     message.Format
 	lanes      *boundedpool.Pool[lane]
@@ -75,6 +77,7 @@ func New(changefeed *config.Changefeed, log *zap.Logger) (sink.Sink, error) {
 	return &kafkaSink{
 		changefeed: changefeed.Name,
 		settings:   settings,
+		naming:     naming.Of(changefeed),
 		log:        log,
 		format:     format,
 		lanes:      boundedpool.New[lane](maxLanes),
@@ -102,7 +105,7 @@ func (s *kafkaSink) Load(ctx context.Context) (sink.Stored, error) {
 		return sink.Stored{}, fmt.Errorf("load the checkpoints from %s: %w", s.settings.URI, err)
 	}
 	stored := checkpoints.set.Stored()
-	s.checkpoints, s.routes = checkpoints, newRoutes(s.settings, stored.Checkpoints)
+	s.checkpoints, s.routes = checkpoints, newRoutes(s.settings, s.naming.Names(preparedTables(stored.Checkpoints)))
 	s.cascades.see(stored.Checkpoints)
 	if interval := s.settings.Messages.Heartbeat; interval > 0 {
 		s.stopHeartbeats = s.startHeartbeats(interval)
@@ -111,7 +114,7 @@ func (s *kafkaSink) Load(ctx context.Context) (sink.Stored, error) {
 }
 
 func (s *kafkaSink) Recover(ctx context.Context, names []change.Name) ([]sink.Checkpoint, error) {
-	s.routes.expire(names)
+	s.routes.expire(s.naming.Names(names))
 	s.probation.begin(names)
 	if s.slots != nil {
 		if err := s.slots.settle(ctx, names); err != nil {
@@ -132,16 +135,19 @@ func (s *kafkaSink) SaveMark(ctx context.Context, mark sink.Mark) error {
 }
 
 func (s *kafkaSink) Forget(ctx context.Context, names []change.Name) error {
-	s.release(names)
+	s.forget(names)
+	// A name in the sink may be, or have become, another table's. Its DDL frees the topic of a table with a route.
+	if !s.naming.Any() {
+		s.routes.release(names, s.checkpoints.producer)
+	}
 	return s.checkpoints.forget(ctx, names)
 }
 
-func (s *kafkaSink) release(names []change.Name) {
+func (s *kafkaSink) forget(names []change.Name) {
 	for _, name := range names {
 		s.probation.end(name)
 	}
 	s.format.Forget(names...)
-	s.routes.release(names, s.checkpoints.producer)
 }
 
 func (s *kafkaSink) Prepare(ctx context.Context, table *change.Table, purpose sink.Purpose) error {
@@ -178,7 +184,9 @@ func (s *kafkaSink) Apply(ctx context.Context, schema sink.SchemaChange, checkpo
 		return err
 	}
 	message.WarnOfUnsent(s.log, schema)
-	s.release(message.Vacated(schema))
+	vacated := message.Vacated(schema)
+	s.forget(vacated)
+	s.routes.release(vacated, s.checkpoints.producer)
 	return w.Commit(ctx, checkpoints)
 }
 

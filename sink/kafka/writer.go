@@ -37,7 +37,7 @@ func (w *writer) Write(ctx context.Context, batch *change.Batch) error {
 	if len(batch.Rows) == 0 {
 		return nil
 	}
-	name := batch.Rows[0].Table.Name
+	name := batch.Rows[0].Table.SourceName()
 	if w.sink.probation.holds(name) && !slices.Contains(w.onProbation, name) {
 		w.onProbation = append(w.onProbation, name)
 	}
