@@ -11,7 +11,7 @@ import (
 // Place is where in a sink, and on which terms, a table's rows are kept.
 type Place struct {
 	Name      change.Name `json:"name"`
-	Merged    bool        `json:"merged,omitempty"`
+	Shard     string      `json:"shard,omitempty"`
 	KeepsRows bool        `json:"keeps_rows,omitempty"`
 }
 

@@ -78,7 +78,7 @@ func (o Order) Unordered(list string, after, through change.Image) (string, erro
 
 // AppendWhere adds a WHERE clause for the keys after one and through another. Either may be nil.
 func (o Order) AppendWhere(sql []byte, after, through change.Image) (_ []byte, err error) {
-	sql = append(sql, " WHERE TRUE"...)
+	sql = append(sql, " WHERE "+Own(o.Table)...)
 	if after != nil {
 		sql, err = o.appendBound(sql, after, true)
 	}
@@ -86,6 +86,14 @@ func (o Order) AppendWhere(sql []byte, after, through change.Image) (_ []byte, e
 		sql, err = o.appendBound(sql, through, false)
 	}
 	return sql, err
+}
+
+// Own returns the condition for a table's rows, which for a shard are some of a merged table's.
+func Own(table *change.Table) string {
+	if table.Route.Shard == "" {
+		return "TRUE"
+	}
+	return string(sqltext.AppendString([]byte(sqltext.Quote(change.ShardColumn)+" = "), []byte(table.Route.Shard)))
 }
 
 // appendBound spells (a, b) > (x, y) as a > x OR a = x AND b > y, since the server finds no range in the former.

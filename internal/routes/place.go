@@ -11,7 +11,11 @@ import (
 
 func (r Routes) place(name change.Name) sink.Place {
 	routing := r.Routing(name)
-	return sink.Place{Name: change.Name{Schema: routing.Schema, Table: routing.Table}, Merged: routing.Merged, KeepsRows: routing.KeepsRows()}
+	place := sink.Place{Name: change.Name{Schema: routing.Schema, Table: routing.Table}, KeepsRows: routing.KeepsRows()}
+	if routing.Merged {
+		place.Shard = r.shard(name)
+	}
+	return place
 }
 
 // stamped returns the checkpoints as they are stored.
@@ -35,7 +39,7 @@ func (r Routes) unstamped(checkpoints []sink.Checkpoint) []sink.Checkpoint {
 			c.Place.Name = c.Name
 		}
 		// A table can begin to keep rows as it stands.
-		if now := r.place(c.Name); now.Name == c.Place.Name && now.Merged == c.Place.Merged && (now.KeepsRows || !c.Place.KeepsRows) {
+		if now := r.place(c.Name); now.Name == c.Place.Name && now.Shard == c.Place.Shard && (now.KeepsRows || !c.Place.KeepsRows) {
 			c.Place = sink.Place{}
 		}
 	}

@@ -43,7 +43,7 @@ func (t *target) identify(ctx context.Context) error {
 // compileFor compiles a table's definition for this target. The caller holds t.mu.
 func (t *target) compileFor(table *change.Table) *plan {
 	p := compile(table)
-	if earlier := t.plans[table.Name]; earlier != nil {
+	if earlier := t.plans[p.source]; earlier != nil {
 		p.lax.Store(earlier.lax.Load() && computes(table))
 		p.blocked.Store(earlier.blocked.Load())
 	}

@@ -30,9 +30,10 @@ const (
 type application struct {
 	*definer
 	sink.SchemaChange
-	id       string
-	stage    stage
-	evidence string
+	checkpoints []sink.Checkpoint
+	id          string
+	stage       stage
+	evidence    string
 	// sent is set once this attempt has sent the statement itself.
 	sent bool
 }
@@ -48,14 +49,18 @@ type application struct {
 func (t *target) Apply(ctx context.Context, schema sink.SchemaChange, checkpoints []sink.Checkpoint) error {
 	id := digest(schema.DDL.Txn.ID(), string(schema.DDL.Statement))
 	intent := fmt.Sprintf(" FROM tailrace.intents WHERE %s AND ddl = '%s'", t.store.ours, id)
-	err := t.define(ctx, t.applies, involved(schema), func(d *definer) error {
-		a := &application{definer: d, SchemaChange: schema, id: id}
+	sources := make([]change.Name, len(checkpoints))
+	for i := range checkpoints {
+		sources[i] = checkpoints[i].Name
+	}
+	err := t.define(ctx, t.applies, involved(schema), sources, func(d *definer) error {
+		a := &application{definer: d, SchemaChange: schema, checkpoints: checkpoints, id: id}
 		if _, err := d.scan(ctx, "SELECT stage, evidence"+intent, &a.stage, &a.evidence); err != nil {
 			return err
 		}
 		defer t.triggers.forget(involved(schema))
 		if a.stage != unbegun {
-			if err := a.dropUncarried(ctx, checkpoints); err != nil {
+			if err := a.dropUncarried(ctx); err != nil {
 				return err
 			}
 		}
@@ -77,6 +82,9 @@ func (t *target) Apply(ctx context.Context, schema sink.SchemaChange, checkpoint
 // involved returns every name that the change has to do with, in order.
 func involved(schema sink.SchemaChange) []change.Name {
 	names := slices.Concat(schema.Drops, schema.DDL.Needs)
+	for _, shard := range schema.EmptiedShards {
+		names = append(names, shard.Name)
+	}
 	for _, rename := range schema.Renames {
 		names = append(names, rename.From, rename.To)
 	}
@@ -91,6 +99,11 @@ func involved(schema sink.SchemaChange) []change.Name {
 }
 
 func (a *application) run(ctx context.Context) error {
+	for _, shard := range a.EmptiedShards {
+		if err := a.emptyShard(ctx, shard); err != nil {
+			return err
+		}
+	}
 	if a.stage == unbegun {
 		if err := a.clearTheWay(ctx); err != nil {
 			return err
@@ -113,10 +126,15 @@ func (a *application) run(ctx context.Context) error {
 
 // dropUncarried repeats the drops of the names that are to end up free, since an earlier attempt may have
 // carried tables that this one does not.
-func (a *application) dropUncarried(ctx context.Context, checkpoints []sink.Checkpoint) error {
-	for _, c := range checkpoints {
-		if (c.Phase == sink.Absent || c.Phase == sink.Unknown) && slices.Contains(a.Drops, c.Name) {
-			if err := a.dropTable(ctx, c.Name); err != nil {
+func (a *application) dropUncarried(ctx context.Context) error {
+	free := func(name change.Name) bool {
+		return !slices.ContainsFunc(a.checkpoints, func(c sink.Checkpoint) bool {
+			return c.Phase != sink.Absent && c.Phase != sink.Unknown && a.target.routes.Name(c.Name) == name
+		})
+	}
+	for _, name := range a.Drops {
+		if !name.IsDatabase() && free(name) {
+			if err := a.dropTable(ctx, name); err != nil {
 				return err
 			}
 		}

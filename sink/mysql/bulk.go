@@ -81,7 +81,7 @@ func (e *encoder) sendBinding(ctx context.Context) error {
 	b, out := &e.binding, e.packet
 	p := b.statement.plan
 	if e.fence != nil {
-		out.text = e.fence(out.text, p.table.Name)
+		out.text = e.fence(out.text, p.source)
 		e.end(expectation{kind: fenceCheck, rows: 1})
 	}
 	e.set(false, false)
@@ -170,14 +170,10 @@ func (all *preparedStatements) get(ctx context.Context, c *sql.Conn, wanted boun
 }
 
 func (s boundStatement) text() string {
-	row := "(?" + strings.Repeat(",?", len(s.plan.writable)-1) + ")"
+	row := "(?" + strings.Repeat(",?", len(s.plan.writable)-1) + s.plan.shardValue + ")"
 	rows := row + strings.Repeat(","+row, s.rows-1)
-	switch s.verb {
-	case replaceRows:
+	if s.verb == replaceRows {
 		return s.plan.replaceHead + rows
-	case upsertRows:
-		return s.plan.insertHead + rows + s.plan.upsertTail
-	default:
-		return s.plan.insertHead + rows
 	}
+	return s.plan.insertHead + rows + s.plan.tail(s.verb)
 }

@@ -46,7 +46,7 @@ func (c *changeEncoder) encodeUpdateCascade(ctx context.Context, row *change.Row
 type valuesOf func(column int) (old, current string, err error)
 
 func (c *changeEncoder) cascadeFrom(ctx context.Context, parent cascadeStep, values valuesOf) error {
-	for _, child := range c.children(parent.table.Name) {
+	for _, child := range c.children(parent.table.SourceName()) {
 		// The source refuses a cascade of updates that comes back to rows of a table that it has changed.
 		if slices.ContainsFunc(parent.chain, func(t *change.Table) bool { return t.Name == child.Name }) {
 			continue

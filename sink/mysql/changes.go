@@ -42,6 +42,7 @@ type changeEncoder struct {
 	children      func(change.Name) []*change.Table
 	planFor       func(*change.Table) *plan
 	findStaleRows func(context.Context, *plan) ([]staleRows, error)
+	target        *target
 	// relatedRuns holds the runs of related tables that have rows waiting.
 	relatedRuns []*tableRun
 	// lastDeleted is the key of the last delete that cascaded.
@@ -57,15 +58,16 @@ type changeEncoder struct {
 //     after all earlier changes to related tables, and before all later ones.
 //   - A keyless table's changes do not fold, and keep their order.
 //   - In safe mode a row may be missing or there already. A table without transactions is always in safe mode,
-//     as it keeps the rows of a write that was cut short.
+//     as it keeps the rows of a write that was cut short. So is one that keeps rows, whose keys may be used again.
+//   - Changes that would have a row deleted and inserted keep their order, if it is to be written in place.
 func (w *writer) encodeChanges(ctx context.Context, rows []change.Row) error {
 	c := changeEncoder{scratch: scratches.Get().(*scratch), out: &w.encoder, rows: rows, merge: w.group.Overwrite || w.target.existingRows == config.ExistingRowsMerge}
 	if c.children = w.group.Children; c.children == nil {
 		c.children = func(change.Name) []*change.Table { return nil }
 	}
-	c.findStaleRows = w.findStaleRows
+	c.findStaleRows, c.target = w.findStaleRows, w.target
 	c.planFor = func(table *change.Table) *plan {
-		w.touch(table.Name)
+		w.touch(table.SourceName())
 		p, _ := w.target.planFor(table)
 		return p
 	}
@@ -80,14 +82,14 @@ func (w *writer) encodeChanges(ctx context.Context, rows []change.Row) error {
 	for i := range rows {
 		row := &rows[i]
 		if run == nil || run.plan.table != row.Table {
-			if run = byName[row.Table.Name]; run == nil || run.plan.table != row.Table {
+			if run = byName[row.Table.SourceName()]; run == nil || run.plan.table != row.Table {
 				if run != nil {
 					if err := c.encodeRun(ctx, run); err != nil {
 						return err
 					}
 				}
 				run = w.newRun(row.Table)
-				runs, byName[row.Table.Name] = append(runs, run), run
+				runs, byName[row.Table.SourceName()] = append(runs, run), run
 			}
 		}
 		if row.Op == change.Read {
@@ -116,18 +118,19 @@ func (w *writer) encodeChanges(ctx context.Context, rows []change.Row) error {
 }
 
 func (w *writer) newRun(table *change.Table) *tableRun {
-	w.touch(table.Name)
+	source := table.SourceName()
+	w.touch(source)
 	run := new(tableRun)
 	run.plan, run.rowByRow = w.target.planFor(table)
-	run.safe = !run.plan.transactional || w.group.Safe != nil && w.group.Safe(table.Name)
+	run.safe = !run.plan.transactional || table.Route.KeepsRows || w.group.Safe != nil && w.group.Safe(source)
 	if w.group.Referenced != nil {
-		for _, name := range w.group.Referenced(table.Name) {
+		for _, name := range w.group.Referenced(source) {
 			if column := table.ColumnIndex(name); column >= 0 {
 				run.referenced = append(run.referenced, column)
 			}
 		}
 	}
-	run.related = len(run.referenced) > 0 || w.group.Related != nil && w.group.Related(table.Name)
+	run.related = len(run.referenced) > 0 || w.group.Related != nil && w.group.Related(source)
 	return run
 }
 
@@ -203,10 +206,17 @@ func (c *changeEncoder) encodeRun(ctx context.Context, run *tableRun) error {
 	if err != nil {
 		return err
 	}
-	if run.safe {
-		return c.encodeSafely(ctx, run, net)
+	if !run.safe {
+		return c.encodeExactly(ctx, run, net, waiting)
 	}
-	return c.encodeExactly(ctx, run, net)
+	if c.movedKeys || run.plan.otherUniques {
+		if inPlace, err := c.target.writesInPlace(ctx, run.plan); err != nil {
+			return err
+		} else if inPlace {
+			return c.encodeInPlace(ctx, run, waiting)
+		}
+	}
+	return c.encodeSafely(ctx, run, net)
 }
 
 func (c *changeEncoder) encodeInOrder(ctx context.Context, run *tableRun, waiting []int32) error {
@@ -264,14 +274,23 @@ func (c *changeEncoder) encodeSafely(ctx context.Context, run *tableRun, net []n
 
 // encodeExactly sends deletes, then updates in place, then inserts, so that no two rows ever hold one unique
 // value. A row whose unique values change is deleted and inserted, so an upsert can hit only its own row.
-func (c *changeEncoder) encodeExactly(ctx context.Context, run *tableRun, net []netChange) error {
+func (c *changeEncoder) encodeExactly(ctx context.Context, run *tableRun, net []netChange, waiting []int32) error {
 	c.differences = c.differences[:0]
+	reinserts := c.movedKeys
 	for _, n := range net {
 		d := uniqueDifference // a row that comes or goes
 		if n.before >= 0 && n.after >= 0 {
 			d = run.plan.compare(c.rows[n.before].Before, c.rows[n.after].After)
+			reinserts = reinserts || d == uniqueDifference
 		}
 		c.differences = append(c.differences, d)
+	}
+	if reinserts {
+		if own, err := c.target.hasOwnColumns(ctx, run.plan); err != nil {
+			return err
+		} else if own {
+			return c.encodeInOrder(ctx, run, waiting)
+		}
 	}
 	// These change no unique value, so they may come before the deletes.
 	if err := c.encodePatches(ctx, run, net); err != nil {

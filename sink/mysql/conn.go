@@ -42,9 +42,11 @@ const (
 	erRowIsReferenced      = 1451
 	erUnsafeFunction       = 1674
 	erParentLacksIndex     = 1822
+	erDuplicateForeignKey  = 1826
 	erConnectionKilled     = 1927
 	erSessionKilled        = 3169
 	erNeedsPrimaryKey      = 3750
+	erDuplicateCheck       = 3822
 	erMariaDBCheckFailed   = 4025
 	erUnknownDataType      = 4161
 	erParentLacksUniqueKey = 6125

@@ -58,7 +58,7 @@ func (c *copier) write(ctx context.Context, batch *change.Batch) error {
 			return fmt.Errorf("a batch of rows copied from %s holds a change", row.Table.Name)
 		}
 		if s.plan == nil || s.plan.table != row.Table {
-			if err := c.target.store.claimNew(ctx, []change.Name{row.Table.Name}); err != nil {
+			if err := c.target.store.claimNew(ctx, []change.Name{row.Table.SourceName()}); err != nil {
 				return err
 			}
 			s = c.shapeFor(row.Table)

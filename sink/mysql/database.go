@@ -68,7 +68,7 @@ func (db *database) setCollation(ctx context.Context, collation string) error {
 
 // setOwnCollation takes a collation that is already in the target's terms.
 func (db *database) setOwnCollation(ctx context.Context, collation string) error {
-	if err := db.create(ctx, collation); err != nil || collation == "" || collation == db.collation {
+	if err := db.create(ctx, collation); err != nil || collation == "" || collation == db.collation || db.target.isSources(db.name) {
 		return err
 	}
 	// While this waits for open transactions in the database, every new statement there waits for it.
@@ -125,6 +125,9 @@ func (db *database) returnBorrowed(ctx context.Context) error {
 
 // dropIfEmpty spares what is not the changefeed's, and the tables of a later database of the same name.
 func (db *database) dropIfEmpty(ctx context.Context) error {
+	if db.target.isSources(db.name) {
+		return nil
+	}
 	var occupied bool
 	if _, err := db.scan(ctx, fmt.Sprintf(`SELECT EXISTS (SELECT 1 FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s)
 		OR EXISTS (SELECT 1 FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = %[1]s)

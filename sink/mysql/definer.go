@@ -30,8 +30,9 @@ type definer struct {
 }
 
 // define runs work on a connection that has the tables to itself, once no earlier DDL on them is running.
+// The sources are the names of their checkpoints.
 // If ctx ends, a statement under way is left to finish: its successor waits for it, and judges the outcome.
-func (t *target) define(ctx context.Context, limit semaphore, names []change.Name, work func(*definer) error) error {
+func (t *target) define(ctx context.Context, limit semaphore, names, sources []change.Name, work func(*definer) error) error {
 	if err := limit.acquire(ctx); err != nil {
 		return err
 	}
@@ -54,7 +55,7 @@ func (t *target) define(ctx context.Context, limit semaphore, names []change.Nam
 	if err := t.store.checkOwner(ctx, c); err != nil {
 		return err
 	}
-	if err := t.store.checkTokens(ctx, c, t.store.tokensOf(names)); err != nil {
+	if err := t.store.checkTokens(ctx, c, t.store.tokensOf(sources)); err != nil {
 		return err
 	}
 	return work(d)
@@ -148,9 +149,10 @@ func catalogCondition(schemaColumn, tableColumn string, name change.Name) string
 	return schemaColumn + " = " + textLiteral(name.Schema) + " AND " + tableColumn + " = " + textLiteral(name.Table)
 }
 
-func (d *definer) hasRows(ctx context.Context, name change.Name) (bool, error) {
+// anyRow takes a table, and perhaps a WHERE clause.
+func (d *definer) anyRow(ctx context.Context, rows string) (bool, error) {
 	var one int
-	return d.scan(ctx, "SELECT 1 FROM "+sqltext.QuoteName(name)+" LIMIT 1", &one)
+	return d.scan(ctx, "SELECT 1 FROM "+rows+" LIMIT 1", &one)
 }
 
 func (d *definer) refuseTriggers(ctx context.Context, name change.Name) error {
@@ -189,6 +191,9 @@ func withRemedy(err error) error {
 		return fmt.Errorf("%w; turn innodb_strict_mode off in the target, or grant SESSION_VARIABLES_ADMIN", err)
 	case erUnsafeFunction:
 		return fmt.Errorf("%w; %s", err, recopyRemedy)
+	case erDuplicateForeignKey, erDuplicateCheck:
+		return fmt.Errorf("%w; a constraint's name must be unique in its database, so route the table to another database, "+
+			"or create it there yourself", err)
 	case erUnknownEngine:
 		return fmt.Errorf("%w; enable that storage engine in the target", err)
 	case erUnknownTimeZone:

@@ -23,10 +23,12 @@ type verb uint8
 const (
 	insertRows verb = iota + 1
 	upsertRows
+	guardedRows // an upsert that fails if it hits a row with another key
 	replaceRows
 	deleteRows
 	deleteRowsInOrder // of rising integer keys
 	probeRows         // counts them, and changes nothing
+	noteRows          // notes their keys for a sweep
 	updateRow
 )
 
@@ -206,8 +208,8 @@ func (e *encoder) change(ctx context.Context, s shape, before, image change.Imag
 
 // length returns the packet's, once its open statement is closed.
 func (e *encoder) length() int {
-	if e.open.verb == upsertRows {
-		return len(e.packet.text) + len(e.open.plan.upsertTail)
+	if e.open.verb != 0 {
+		return len(e.packet.text) + len(e.open.plan.tail(e.open.verb))
 	}
 	return len(e.packet.text)
 }
@@ -243,14 +245,14 @@ func (e *encoder) appendRow(s shape) (err error) {
 			text, err = p.appendMatch(append(text, " WHERE "...), e.old)
 		}
 	case s.verb <= replaceRows || s.listsKeys():
-		columns := p.writable
+		columns, ending := p.writable, p.shardValue
 		if s.verb > replaceRows {
-			columns = p.table.Key
+			columns, ending = p.table.Key, ""
 		}
 		if !first {
 			text = append(text, ',')
 		}
-		text, err = p.appendList(text, columns, e.values)
+		text, err = p.appendList(text, columns, e.values, ending)
 	default:
 		if !first {
 			text = append(text, " OR "...)
@@ -264,7 +266,7 @@ func (e *encoder) appendRow(s shape) (err error) {
 func (e *encoder) openStatement(s shape) {
 	p, out := s.plan, e.packet
 	if e.fence != nil {
-		out.text = e.fence(out.text, p.table.Name)
+		out.text = e.fence(out.text, p.source)
 		e.end(expectation{kind: fenceCheck, rows: 1})
 	}
 	e.set(s.cascades, s.lax)
@@ -279,7 +281,7 @@ func (e *encoder) openStatement(s shape) {
 		e.expected.keyEnd = len(out.keys)
 	}
 	switch s.verb {
-	case insertRows:
+	case insertRows, guardedRows:
 		out.text = append(out.text, p.insertHead...)
 	case upsertRows:
 		out.text = append(out.text, p.insertHead...)
@@ -290,6 +292,8 @@ func (e *encoder) openStatement(s shape) {
 		out.text = append(out.text, p.updateHead...)
 	case probeRows:
 		out.text = s.appendKeyNames(append(out.text, p.probeHead...))
+	case noteRows:
+		out.text = s.appendKeyNames(append(out.text, p.noteHead()...))
 	case deleteRows, deleteRowsInOrder:
 		out.text = s.appendKeyNames(append(out.text, p.deleteHead...))
 	}
@@ -299,6 +303,7 @@ func (s shape) appendKeyNames(dst []byte) []byte {
 	if !s.listsKeys() {
 		return dst
 	}
+	dst = append(dst, s.plan.ofShard...)
 	separator := byte('(')
 	for _, i := range s.plan.table.Key {
 		dst = append(append(dst, separator), s.plan.operands[i]...)
@@ -312,9 +317,9 @@ func (e *encoder) closeStatement() {
 	switch s.verb {
 	case 0:
 		return
-	case upsertRows:
-		out.text = append(out.text, s.plan.upsertTail...)
-	case deleteRows, probeRows:
+	case upsertRows, guardedRows:
+		out.text = append(out.text, s.plan.tail(s.verb)...)
+	case deleteRows, probeRows, noteRows:
 		if s.listsKeys() {
 			out.text = append(out.text, ')')
 		}

@@ -32,11 +32,14 @@ type folder struct {
 	keys    []byte
 	values  [][]byte
 	net     []netChange
+	// movedKeys is set if an update among the last changes that were folded gave its row another key.
+	movedKeys bool
 }
 
 // fold returns the net changes of the selected rows, roughly in the key's order. They last until the next call.
 func (f *folder) fold(p *plan, rows []change.Row, selected []int32) ([]netChange, error) {
 	f.touches, f.keys, f.net = f.touches[:0], f.keys[:0], f.net[:0]
+	f.movedKeys = false
 	for _, i := range selected {
 		row := &rows[i]
 		if row.Op == change.Update || row.Op == change.Delete {
@@ -48,6 +51,9 @@ func (f *folder) fold(p *plan, rows []change.Row, selected []int32) ([]netChange
 			if err := f.add(p, row.After, 2*i+1); err != nil {
 				return nil, err
 			}
+		}
+		if last := len(f.touches) - 1; row.Op == change.Update && f.compareKeys(f.touches[last-1], f.touches[last]) != 0 {
+			f.movedKeys = true
 		}
 	}
 	clear(f.values)

@@ -120,7 +120,9 @@ func (t *target) Complete(ctx context.Context, table *change.Table) error {
 	if len(deferred) == 0 {
 		return err
 	}
-	return t.define(ctx, t.indexBuilds, []change.Name{table.Name}, func(d *definer) error { return d.buildDeferred(ctx, table.Name) })
+	return t.define(ctx, t.indexBuilds, []change.Name{table.Name}, []change.Name{table.SourceName()}, func(d *definer) error {
+		return d.buildDeferred(ctx, table.Name)
+	})
 }
 
 // buildDeferred adds those of the recorded indexes that the table lacks.

@@ -25,6 +25,7 @@ func (d *definer) describe(ctx context.Context, name change.Name) (*change.Table
 	if err != nil {
 		return nil, fmt.Errorf("in the target: %w", err)
 	}
+	table.Create = []byte(create)
 	return table, nil
 }
 
@@ -35,9 +36,19 @@ func (d *definer) refuseMismatch(ctx context.Context, source *change.Table) erro
 		return err
 	}
 	if reason := mismatch(d.target.expected(source), existing); reason != "" {
-		return fmt.Errorf("%s exists in the target, but %s; alter it to match the source's, or drop it", source.Name, reason)
+		return mismatchError(source, reason)
 	}
 	return nil
+}
+
+func mismatchError(source *change.Table, reason string) error {
+	switch {
+	case isShard(source):
+		return fmt.Errorf("%s cannot take the rows of %s, as %s; alter it in the target so that it can", source.Name, source.SourceName(), reason)
+	case source.Route.KeepsRows:
+		return fmt.Errorf("%s exists in the target, but %s; alter it to match the source's, or rename it", source.Name, reason)
+	}
+	return fmt.Errorf("%s exists in the target, but %s; alter it to match the source's, or drop it", source.Name, reason)
 }
 
 func hasPrimaryKey(table *change.Table) bool {
@@ -52,21 +63,31 @@ func mismatch(source, existing *change.Table) string {
 		if at < 0 {
 			return "it lacks the column " + sqltext.Quote(column.Name)
 		}
-		if trait := differingTrait(column, &existing.Columns[at]); trait != "" {
+		// Shards widen a column one by one.
+		if trait := differingTrait(column, &existing.Columns[at]); trait != "" && (!isShard(source) || !mysqlddl.Holds(&existing.Columns[at], column)) {
 			return fmt.Sprintf("its column %s differs in %s", sqltext.Quote(column.Name), trait)
 		}
+	}
+	switch at := existing.ColumnIndex(change.ShardColumn); {
+	case at < 0 || source.ColumnIndex(change.ShardColumn) >= 0:
+	case !isShard(source):
+		return "shards are merged into it, which takes `merge: true`"
+	case existing.Columns[at].Collation != shardCollation:
+		return "its column " + shardColumn + " lacks the collation " + shardCollation
 	}
 	if compile(source).transactional && !compile(existing).transactional {
 		return "its engine, " + existing.Engine + ", has no transactions"
 	}
 	// Statements are chosen by the source's unique indexes, and could hit the wrong row under others.
+	// Those for a shard, or for a table that keeps rows, rely only on the key.
+	p := compile(source)
 	for _, index := range existing.Indexes {
-		if index.Unique && !hasUniqueLike(source, index) {
+		if index.Unique && !isShard(source) && !hasUniqueLike(source, index) && !setsApart(index, source, existing) {
 			return "it has the unique index " + sqltext.Quote(index.Name) + ", which the source lacks"
 		}
 	}
 	for _, index := range source.Indexes {
-		if index.Unique && !hasUniqueLike(existing, index) {
+		if index.Unique && (!p.sharesTable() || p.isKey(index)) && !hasUniqueLike(existing, index) {
 			return "it lacks the unique index " + sqltext.Quote(index.Name)
 		}
 	}
@@ -80,11 +101,25 @@ func mismatch(source, existing *change.Table) string {
 	return ""
 }
 
+// setsApart reports whether an index has a column of the target's own in which no two new rows are equal.
+func setsApart(index change.Index, source, existing *change.Table) bool {
+	return slices.ContainsFunc(index.Parts, func(part change.IndexPart) bool {
+		at := existing.ColumnIndex(part.Column)
+		if at < 0 || source.ColumnIndex(part.Column) >= 0 {
+			return false
+		}
+		column := &existing.Columns[at]
+		return column.AutoIncrement || column.Nullable && column.Default == nil && !column.Generated &&
+			!strings.Contains(mysqlddl.ShownColumn(existing.Create, column.Name), " DEFAULT (")
+	})
+}
+
 func unmatchedCascade(table, other *change.Table) *change.ForeignKey {
 	for i, key := range table.ForeignKeys {
 		if key.Cascades() && !slices.ContainsFunc(other.ForeignKeys, func(k change.ForeignKey) bool {
 			return k.CascadesDelete == key.CascadesDelete && k.CascadesUpdate == key.CascadesUpdate &&
-				k.NullsOnUpdate == key.NullsOnUpdate && slices.EqualFunc(k.Columns, key.Columns, strings.EqualFold)
+				k.NullsOnUpdate == key.NullsOnUpdate && slices.EqualFunc(k.Columns, key.Columns, strings.EqualFold) &&
+				strings.EqualFold(k.Parent.String(), key.Parent.String())
 		}) {
 			return &table.ForeignKeys[i]
 		}

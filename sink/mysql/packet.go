@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -90,7 +91,7 @@ func (p *packet) run(ctx context.Context, c *conn) error {
 	if err != nil {
 		p.relaxAfter(err)
 		p.noteBlocked(err)
-		return p.explain(err)
+		return cmp.Or(p.explainClash(ctx, c, err), p.explain(err))
 	}
 	if len(counts) != len(p.expected) {
 		return fmt.Errorf("the target answered %d statements of %d", len(counts), len(p.expected))
@@ -114,15 +115,15 @@ func (p *packet) drift(expected expectation) error {
 	if expected.rows > 1 {
 		row = fmt.Sprintf("at least one of %d rows, starting at %s,", expected.rows, row)
 	}
-	return &driftError{expected.plan.table.Name, row + " is missing from the target, or differs there"}
+	return &driftError{expected.plan.source, row + " is missing from the target, or differs there"}
 }
 
-// tables returns those whose rows the packet writes.
+// tables returns the source's names of those whose rows the packet writes.
 func (p *packet) tables() []change.Name {
 	var names []change.Name
 	for _, expected := range p.expected {
 		if expected.plan != nil {
-			names = append(names, expected.plan.table.Name)
+			names = append(names, expected.plan.source)
 		}
 	}
 	slices.SortFunc(names, change.Name.Compare)

@@ -228,7 +228,7 @@ func (b *patch) send(ctx context.Context, p *plan, out *encoder) error {
 			text = append(append(append(append(text, p.names[i]...), '='), p.names[i]...), ',')
 		}
 	}
-	text = append(append(append(text[:len(text)-1], " WHERE "...), key...), " IN("...)
+	text = append(append(append(text[:len(text)-1], " WHERE "+p.ofShard...), key...), " IN("...)
 	b.text = append(append(text, b.keys[1:]...), ')')
 
 	if err := out.statement(ctx, b.text, expectation{kind: rowCheck, plan: p, rows: b.rows}); err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -14,6 +15,7 @@ import (
 // plan is what is compiled from a table's definition.
 type plan struct {
 	table    *change.Table
+	source   change.Name     // under which its checkpoint is kept
 	columns  []change.Column // the table's, as the target stores them
 	names    []string        // of all columns, quoted
 	writable []int           // the columns that are not generated
@@ -30,14 +32,20 @@ type plan struct {
 	// lax is set once the target has refused to compute a value in the strict mode.
 	lax atomic.Bool
 	// blocked is set while stale rows of other tables may be in the way of its deletes.
-	blocked atomic.Bool
+	blocked     atomic.Bool
+	columnsLook atomic.Pointer[columnsLook]
 
 	insertHead, replaceHead, upsertTail, deleteHead, updateHead, probeHead string
+	// For a shard, ofShard begins a condition on its rows, and shardValue ends a row's values.
+	ofShard, shardValue string
+	// guardedTail is for few tables, so it is made on demand.
+	guardedTail func() string
 }
 
 func compile(table *change.Table) *plan {
 	p := &plan{
 		table:         table,
+		source:        table.SourceName(),
 		columns:       table.Columns,
 		integerKey:    !slices.ContainsFunc(table.Key, func(i int) bool { return !isInteger(table.Columns[i].Type) }),
 		inUnique:      make([]bool, len(table.Columns)),
@@ -69,6 +77,17 @@ func compile(table *change.Table) *plan {
 	if len(assignments) == 0 {
 		assignments = []string{noChange}
 	}
+	if isShard(table) {
+		owner := shardColumn
+		if p.keyed() {
+			owner = "CONCAT(" + owner + ")" // so that rows are looked up by their key
+		}
+		if p.ofShard, p.shardValue = owner+" IN("+shardLiteral(table)+",'') AND ", shardLiteral(table); len(written) > 0 {
+			p.shardValue = "," + p.shardValue
+		}
+		written = append(written, shardColumn)
+	}
+	p.guardedTail = sync.OnceValue(func() string { return strings.Replace(p.upsertTail, " UPDATE ", " UPDATE "+p.clashGuard()+",", 1) })
 	name := sqltext.QuoteName(table.Name)
 	into := " INTO " + name + "(" + strings.Join(written, ",") + ")VALUES"
 	p.insertHead, p.replaceHead = "INSERT"+into, "REPLACE"+into
@@ -85,6 +104,17 @@ func isInteger(t change.Type) bool {
 }
 
 func (p *plan) keyed() bool { return len(p.table.Key) > 0 }
+
+// tail returns what follows the rows of a statement that writes them.
+func (p *plan) tail(v verb) string {
+	switch {
+	case v == guardedRows, v == upsertRows && p.sharesTable():
+		return p.guardedTail()
+	case v == upsertRows:
+		return p.upsertTail
+	}
+	return ""
+}
 
 func (p *plan) markUniqueColumns() {
 	keySeen := false
@@ -181,8 +211,8 @@ func (p *plan) split(dst [][]byte, image change.Image) ([][]byte, error) {
 	return dst, nil
 }
 
-// appendList adds the values of the columns, in parentheses.
-func (p *plan) appendList(dst []byte, columns []int, values [][]byte) (_ []byte, err error) {
+// appendList adds the values of the columns, and the ending, in parentheses.
+func (p *plan) appendList(dst []byte, columns []int, values [][]byte, ending string) (_ []byte, err error) {
 	dst = append(dst, '(')
 	for n, i := range columns {
 		if n > 0 {
@@ -192,7 +222,7 @@ func (p *plan) appendList(dst []byte, columns []int, values [][]byte) (_ []byte,
 			return dst, p.valueError(i, values, err)
 		}
 	}
-	return append(dst, ')'), nil
+	return append(append(dst, ending...), ')'), nil
 }
 
 // appendPairs adds name=value for each of the columns.
@@ -211,7 +241,7 @@ func (p *plan) appendPairs(dst []byte, names []string, columns []int, values [][
 
 // appendMatch adds a condition, and for a keyless table a limit, that select one row.
 func (p *plan) appendMatch(dst []byte, values [][]byte) (_ []byte, err error) {
-	if p.keyed() {
+	if dst = append(dst, p.ofShard...); p.keyed() {
 		return p.appendPairs(dst, p.operands, p.table.Key, values, " AND ")
 	}
 	dst = append(dst, "TRUE"...)

@@ -16,9 +16,12 @@ func (t *target) Prepare(ctx context.Context, table *change.Table, purpose sink.
 		return err
 	}
 	name := table.Name
-	return t.define(ctx, t.prepares, []change.Name{name}, func(d *definer) error {
+	return t.define(ctx, t.prepares, []change.Name{name}, []change.Name{table.SourceName()}, func(d *definer) error {
 		if name.IsDatabase() {
 			return d.inDatabase(ctx, name.Schema, func(db *database) error { return db.setCollation(ctx, table.Collation) })
+		}
+		if isShard(table) {
+			return d.prepareShard(ctx, table, purpose)
 		}
 		existing, err := d.showCreate(ctx, name)
 		if err != nil {
@@ -37,6 +40,9 @@ func (t *target) Prepare(ctx context.Context, table *change.Table, purpose sink.
 			return err
 		}
 		if purpose == sink.OverwritingCopy {
+			if table.Route.KeepsRows {
+				return d.refuseToDoubleKept(ctx, table)
+			}
 			return d.refuseToLoseMerged(ctx, name)
 		}
 		return d.settleExistingRows(ctx, table, purpose)
@@ -57,8 +63,21 @@ func (d *definer) refuseToLoseMerged(ctx context.Context, name change.Name) erro
 	return nil
 }
 
+// refuseToDoubleKept fails for a keyless table that keeps its rows, as a copy could only add to those.
+func (d *definer) refuseToDoubleKept(ctx context.Context, table *change.Table) error {
+	if !table.Route.KeepsRows || len(table.Key) > 0 {
+		return nil
+	}
+	occupied, err := d.anyRow(ctx, ownRows(table))
+	if occupied {
+		return fmt.Errorf("%s keeps rows that the source has lost, and has no key to tell them from those of a new copy; "+
+			"save its rows elsewhere, and delete them in the target", table.Name)
+	}
+	return err
+}
+
 func (d *definer) settleExistingRows(ctx context.Context, table *change.Table, purpose sink.Purpose) error {
-	occupied, err := d.hasRows(ctx, table.Name)
+	occupied, err := d.anyRow(ctx, ownRows(table))
 	switch {
 	case err != nil:
 		return err

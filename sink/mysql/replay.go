@@ -28,6 +28,16 @@ func (a *application) replay(ctx context.Context) error {
 			subjects = append(subjects, effect)
 		}
 	}
+	if len(subjects) == 1 && isShard(subjects[0].Table) {
+		return a.alterShard(ctx, subjects[0])
+	}
+	if a.DDL.Kind == change.CreateTable && len(subjects) == 1 && slices.Contains(a.Kept, subjects[0].Name) {
+		if kept, err := a.showCreate(ctx, subjects[0].Name); err != nil {
+			return err
+		} else if kept != "" {
+			return a.refuseMismatch(ctx, subjects[0].Table)
+		}
+	}
 	if err := a.replayOnce(ctx, subjects); err != nil {
 		return err
 	}
@@ -90,7 +100,7 @@ func (a *application) makeWayForCreate(ctx context.Context, name change.Name) er
 	if err := a.refuseTriggers(ctx, name); err != nil {
 		return err
 	}
-	if occupied, err := a.hasRows(ctx, name); err != nil {
+	if occupied, err := a.anyRow(ctx, sqltext.QuoteName(name)); err != nil {
 		return err
 	} else if occupied {
 		return fmt.Errorf("the source created %s, which the target already has, with rows; drop or rename it there", name)
@@ -164,10 +174,10 @@ func (a *application) digestRows(ctx context.Context, name change.Name, columns 
 }
 
 // confirm fails unless the statement has left each table with the source's definition. Only another kind of
-// server, or a mapping, can make the same statement give another.
+// server, a mapping, or a database whose default cannot be borrowed, can make the same statement give another.
 func (a *application) confirm(ctx context.Context, subjects []change.Effect) error {
 	source := sourceOf(a.DDL.Session)
-	if (source.Version == 0 || source.SameSeries(a.target.server.Load().Server)) && len(a.target.collations) == 0 {
+	if (source.Version == 0 || source.SameSeries(a.target.server.Load().Server)) && len(a.target.collations) == 0 && !a.target.ReachesSource() {
 		return nil
 	}
 	for _, subject := range subjects {

@@ -22,6 +22,8 @@
 //	deferred_indexes     the indexes that a table still lacks after its first copy
 //	merged_tables        the tables that held rows when a changefeed began to merge into them
 //	borrowed_collations  the true default of each database that has another for the time of one statement
+//	written_keys         within one transaction, the keys that a copy has written over a table's old rows
+//	own_sources          the changefeeds whose writes reach their source
 //	rename_*             a marker that is renamed together with the user's tables
 package mysql
 
@@ -37,6 +39,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/config"
 	"github.com/tailrace-cdc/tailrace/internal/dialect"
+	"github.com/tailrace-cdc/tailrace/internal/routes"
 	"github.com/tailrace-cdc/tailrace/internal/sqltext"
 	"github.com/tailrace-cdc/tailrace/sink"
 )
@@ -51,14 +54,16 @@ const (
 )
 
 type target struct {
-	source       *config.URI // what must not be written to, if known
-	existingRows string
-	collations   dialect.Collations
-	log          *zap.Logger
-	pool         *pool
-	store        *store
-	triggers     *triggerWatch
-	server       atomic.Pointer[serverFacts] // as of the last Load
+	source        *config.URI // what must not be written to, if known
+	reachesSource atomic.Bool
+	routes        routes.Routes // definitions come in the target's names, and all else in the source's
+	existingRows  string
+	collations    dialect.Collations
+	log           *zap.Logger
+	pool          *pool
+	store         *store
+	triggers      *triggerWatch
+	server        atomic.Pointer[serverFacts] // as of the last Load
 
 	prepares, indexBuilds, applies, spareLanes semaphore
 
@@ -80,6 +85,7 @@ func New(changefeed *config.Changefeed, connections int, log *zap.Logger) (sink.
 	}
 	store := newStore(pool, changefeed.Name)
 	return &target{
+		routes:       routes.Of(changefeed),
 		collations:   changefeed.Sink.Collations,
 		triggers:     &triggerWatch{store: store, databases: map[string]triggerList{}},
 		existingRows: changefeed.Sink.ExistingRows,
@@ -117,6 +123,7 @@ func (t *target) Recover(ctx context.Context, names []change.Name) ([]sink.Check
 	if err != nil {
 		return nil, err
 	}
+	names = t.routes.Names(names)
 	t.triggers.forget(names)
 	for _, name := range names {
 		if err := t.triggers.check(ctx, name); err != nil {
@@ -129,7 +136,7 @@ func (t *target) Recover(ctx context.Context, names []change.Name) ([]sink.Check
 // Probe leaves every fault but a passing one to the write, which explains it better.
 func (t *target) Probe(ctx context.Context, names []change.Name) error {
 	err := t.pool.with(ctx, func(c *conn) error {
-		for _, name := range names {
+		for _, name := range t.routes.Names(names) {
 			if err := c.exec(ctx, "BEGIN; DO (SELECT 1 FROM "+sqltext.QuoteName(name)+" WHERE FALSE FOR UPDATE); ROLLBACK"); err != nil {
 				return fmt.Errorf("wait for %s: %w", name, err)
 			}
@@ -166,12 +173,13 @@ func (t *target) Close() error { return t.pool.close() }
 func (t *target) planFor(table *change.Table) (compiled *plan, drifted bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	compiled = t.plans[table.Name]
+	name := table.SourceName()
+	compiled = t.plans[name]
 	if compiled == nil || compiled.table != table {
 		compiled = t.compileFor(table)
-		t.plans[table.Name] = compiled
+		t.plans[name] = compiled
 	}
-	return compiled, t.drifted[table.Name]
+	return compiled, t.drifted[name]
 }
 
 func (t *target) noteDrift(name change.Name) {

@@ -47,7 +47,7 @@ func (w *writer) findStaleRows(ctx context.Context, p *plan) (found []staleRows,
 			case err != nil, slices.ContainsFunc(longer, func(earlier reference) bool { return earlier.parent == r.child }):
 			case r.onDelete == "CASCADE":
 				err = walk(c, longer, r.child)
-			case r.onDelete != "SET NULL" && w.group.Safe != nil && w.group.Safe(r.child):
+			case r.onDelete != "SET NULL" && w.isBeingCopied(r.child):
 				found = append(found, longer)
 			}
 		}
@@ -58,6 +58,17 @@ func (w *writer) findStaleRows(ctx context.Context, p *plan) (found []staleRows,
 	}
 	p.blocked.Store(len(found) > 0)
 	return found, nil
+}
+
+// isBeingCopied takes a table's name in the target.
+func (w *writer) isBeingCopied(name change.Name) bool {
+	switch {
+	case w.group.Safe == nil || w.target.routes.Renames() && w.group.Any == nil:
+		return false
+	case !w.target.routes.Renames():
+		return w.group.Safe(name)
+	}
+	return w.group.Any(func(source change.Name) bool { return w.group.Safe(source) && w.target.routes.Name(source) == name })
 }
 
 func referencesTo(ctx context.Context, c *conn, parent change.Name) (all []reference, err error) {

@@ -24,6 +24,8 @@ var storedTables = []struct{ name, columns string }{
 	{"intents", changefeedColumn + "ddl BINARY(32) NOT NULL, stage INT NOT NULL, evidence VARBINARY(32) NOT NULL, PRIMARY KEY (changefeed, ddl)"},
 	{"deferred_indexes", nameColumns + "indexes LONGBLOB NOT NULL, PRIMARY KEY (schema_name, table_name)"},
 	{"merged_tables", nameColumns + "PRIMARY KEY (schema_name, table_name)"},
+	{"written_keys", "writer BIGINT UNSIGNED NOT NULL, digest BINARY(32) NOT NULL, PRIMARY KEY (writer, digest)"},
+	{"own_sources", changefeedColumn + "PRIMARY KEY (changefeed)"},
 	{"borrowed_collations", "schema_name VARBINARY(256) NOT NULL, collation_name VARBINARY(64) NOT NULL, PRIMARY KEY (schema_name)"},
 }
 

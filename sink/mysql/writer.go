@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/config"
 	"github.com/tailrace-cdc/tailrace/sink"
 )
 
@@ -28,6 +29,9 @@ type writer struct {
 	used    bool // something was sent on conn
 	running *flight
 	copier  *copier
+
+	overwriting bool // copied rows go on conn
+	sweep       *sweep
 }
 
 // flight is a packet that runs on its own goroutine.
@@ -62,7 +66,22 @@ func (w *writer) Write(ctx context.Context, batch *change.Batch) error {
 
 func (w *writer) write(ctx context.Context, batch *change.Batch) (err error) {
 	rows := batch.Rows
-	if batch.Replaces != nil || w.group.Overwrite && rows[0].Op == change.Read {
+	overwrites := batch.Replaces != nil || (w.group.Overwrite || w.overwriting) && rows[0].Op == change.Read
+	if !overwrites && rows[0].Op == change.Read && w.target.existingRows == config.ExistingRowsMerge {
+		// Rows from before the copy that hold its unique values must go first, which parallel lanes cannot see to.
+		if p, _ := w.target.planFor(rows[0].Table); p.otherUniques {
+			if overwrites, err = w.target.writesInPlace(ctx, p); err != nil {
+				return err
+			}
+		}
+	}
+	if overwrites {
+		if w.copier != nil {
+			if err := w.copier.wait(ctx); err != nil {
+				return err
+			}
+			w.copier = nil
+		}
 		return w.overwrite(ctx, batch)
 	}
 	if rows[0].Op == change.Read && w.conn == nil {
@@ -181,7 +200,7 @@ func (w *writer) finish(ctx context.Context, checkpoints []sink.Checkpoint, also
 	if err := w.connect(ctx); err != nil {
 		return err
 	}
-	if err := w.encoder.endBulk(ctx); err != nil {
+	if err := w.endSweep(ctx); err != nil {
 		return err
 	}
 	token, err := store.encode(ctx, &w.encoder, checkpoints)

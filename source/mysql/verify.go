@@ -105,8 +105,8 @@ func (s *snapshot) Matching(ctx context.Context, table *change.Table, hashes []u
 		hash := rowHash(table)
 		columns := withHash(hash, project(table.Columns, isMariaDB(conn)))
 		// The server notices that a view has given way only when it has rows to send, so it gets some more.
-		statement := fmt.Sprintf("SELECT %s FROM %s WHERE RAND() < 0.01 OR %s IN (%s)",
-			columns.list, sqltext.QuoteName(table.Name), hash, strings.Join(listed, ","))
+		statement := fmt.Sprintf("SELECT %s FROM %s WHERE %s AND (RAND() < 0.01 OR %s IN (%s))",
+			columns.list, sqltext.QuoteName(table.Name), keyorder.Own(table), hash, strings.Join(listed, ","))
 		return s.driver.readHashed(conn, statement, columns, emit)
 	})
 }
@@ -156,7 +156,7 @@ func (d *driver) readHashed(conn *mysqlwire.Conn, statement string, p projection
 }
 
 func selecting(list string, table *change.Table, rows verify.Selection) (string, error) {
-	statement := []byte("SELECT " + list + " FROM " + sqltext.QuoteName(table.Name))
+	statement := []byte("SELECT " + list + " FROM " + sqltext.QuoteName(table.Name) + " WHERE " + keyorder.Own(table))
 	if len(table.Key) == 0 {
 		return string(statement), nil
 	}
@@ -171,7 +171,7 @@ func selecting(list string, table *change.Table, rows verify.Selection) (string,
 		}
 		return ordered, err
 	}
-	statement = append(statement, " WHERE FALSE"...)
+	statement = append(statement, " AND (FALSE"...)
 	for _, key := range rows.Keys {
 		joint := " OR "
 		for _, i := range table.Key {
@@ -185,7 +185,7 @@ func selecting(list string, table *change.Table, rows verify.Selection) (string,
 			joint = " AND "
 		}
 	}
-	return string(statement), nil
+	return string(statement) + ")", nil
 }
 
 // rowHash returns an expression for 64 bits of a hash of a row's stored values, which MySQL and MariaDB compute

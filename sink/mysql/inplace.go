@@ -1,0 +1,146 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/sqltext"
+)
+
+// As a rule a row that is in the way is replaced, and one whose key or unique values change is deleted and inserted.
+// That will not do where the target holds more than the source: other shards' rows, rows whose deletes are ignored, or
+// columns of its own. Such a table is written in place: by upserts that fail if they hit any row but their own.
+
+// ownColumnsStayKnown is shorter than it takes to add a column to the target, fill it, and change its row at the source.
+const ownColumnsStayKnown = 25 * time.Millisecond
+
+// columnsLook is what was last seen of a table in the target.
+type columnsLook struct {
+	own     bool
+	expires time.Time
+}
+
+// hasOwnColumns reports whether the target stores values for the table's rows that the source lacks. It is asked only
+// before a write that would lose them.
+func (t *target) hasOwnColumns(ctx context.Context, p *plan) (bool, error) {
+	if last := p.columnsLook.Load(); last != nil && time.Now().Before(last.expires) {
+		return last.own, nil
+	}
+	var names []string
+	err := t.store.briefly(ctx, func(c *conn) (err error) {
+		names, err = c.column(ctx, "SELECT COLUMN_NAME FROM information_schema.COLUMNS WHERE "+
+			catalogCondition("TABLE_SCHEMA", "TABLE_NAME", p.table.Name)+" AND IFNULL(GENERATION_EXPRESSION, '') = ''")
+		return err
+	})
+	if err != nil {
+		return false, fmt.Errorf("read the columns of %s: %w", p.table.Name, err)
+	}
+	own := slices.ContainsFunc(names, func(name string) bool { return p.table.ColumnIndex(name) < 0 && name != change.ShardColumn })
+	p.columnsLook.Store(&columnsLook{own, time.Now().Add(ownColumnsStayKnown)})
+	return own, nil
+}
+
+// sharesTable reports whether the target's table may rightly have rows that the source's has not.
+func (p *plan) sharesTable() bool { return isShard(p.table) || p.table.Route.KeepsRows }
+
+func (t *target) writesInPlace(ctx context.Context, p *plan) (bool, error) {
+	if !p.keyed() || p.sharesTable() {
+		return p.keyed(), nil
+	}
+	return t.hasOwnColumns(ctx, p)
+}
+
+// evicts reports whether a row that holds another's unique value is out of date. A row that is kept never is.
+func (p *plan) evicts() bool { return p.otherUniques && !p.table.Route.KeepsRows }
+
+// encodeInPlace is encodeSafely for changes in their order.
+func (c *changeEncoder) encodeInPlace(ctx context.Context, run *tableRun, waiting []int32) error {
+	p := run.plan
+	stale := p.evicts() && (c.merge || !p.transactional)
+	for _, i := range waiting {
+		row := &c.rows[i]
+		if row.Op == change.Delete {
+			if err := c.out.row(ctx, run.shape(deleteRows), row.Before); err != nil {
+				return err
+			}
+			continue
+		}
+		own, moves := row.After, row.ChangesKey()
+		if moves {
+			own = row.Before
+		}
+		if stale || moves {
+			if err := c.out.evict(ctx, p, []rival{{row.After, own}}, stale); err != nil {
+				return err
+			}
+		}
+		if moves {
+			if err := c.out.change(ctx, run.shape(updateRow), row.Before, row.After); err != nil {
+				return err
+			}
+		}
+		if err := c.out.row(ctx, run.shape(guardedRows), row.After); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// rival stands for the rows that are in the way of an image, but for the one that has own's key.
+type rival struct{ image, own change.Image }
+
+// evict deletes the rows that have the images' keys, or if asked their unique values. It leaves out the indexes
+// on expressions, where the upsert that follows fails instead.
+func (e *encoder) evict(ctx context.Context, p *plan, rivals []rival, uniques bool) error {
+	text := []byte(p.deleteHead + "FALSE")
+	for _, r := range rivals {
+		values, err := p.split(nil, r.image)
+		if err != nil {
+			return err
+		}
+		own, err := p.split(nil, r.own)
+		if err != nil {
+			return err
+		}
+		if text, err = p.appendPairs(append(text, " OR "+p.ofShard+"("...), p.operands, p.table.Key, values, " AND "); err != nil {
+			return err
+		}
+		for _, index := range p.table.Indexes {
+			if uniques && index.Unique && !p.isKey(index) {
+				if text, err = p.appendHolders(text, index, values); err != nil {
+					return err
+				}
+			}
+		}
+		if text, err = p.appendPairs(append(text, ") AND NOT ("...), p.operands, p.table.Key, own, " AND "); err != nil {
+			return err
+		}
+		text = append(text, ')')
+	}
+	return e.statement(ctx, text, expectation{plan: p})
+}
+
+// appendHolders adds, as an alternative, the condition for the rows that have the values in a unique index.
+func (p *plan) appendHolders(dst []byte, index change.Index, values [][]byte) ([]byte, error) {
+	whole, joint := len(dst), " OR "
+	for _, part := range index.Parts {
+		at := p.table.ColumnIndex(part.Column)
+		if at < 0 || p.columns[at].Generated || values[at] == nil {
+			return dst[:whole], nil
+		}
+		value, err := sqltext.AppendValue(nil, &p.columns[at], values[at])
+		if err != nil {
+			return dst, p.valueError(at, values, err)
+		}
+		if part.Prefix > 0 {
+			dst = fmt.Appendf(dst, "%sLEFT(%s,%d)=LEFT(%s,%[3]d)", joint, p.names[at], part.Prefix, value)
+		} else {
+			dst = fmt.Appendf(dst, "%s%s=%s", joint, p.operands[at], value)
+		}
+		joint = " AND "
+	}
+	return dst, nil
+}
