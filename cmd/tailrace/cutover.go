@@ -18,6 +18,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/cutover"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
 	"github.com/tailrace-cdc/tailrace/internal/progress"
+	"github.com/tailrace-cdc/tailrace/internal/routes"
 )
 
 type cutoverOptions struct {
@@ -145,6 +146,10 @@ func draftScripts(ctx context.Context, cfg *config.Config, feed *config.Changefe
 	scripts, err := cutover.ReadScripts(ctx, db, feed.Tables)
 	if err != nil {
 		return nil, err
+	}
+	if scripts.Objects > 0 && routes.Of(feed).Renames() {
+		return nil, fmt.Errorf("the source has %s, such as views or triggers, whose text would need the names that the changefeed's routes give the tables",
+			counted(scripts.Objects, "object"))
 	}
 	files := []scriptFile{
 		{filepath.Join(dir, feed.Name+"-objects.sql"), counted(scripts.Objects, "object") + " to create on the target", scripts.Create},

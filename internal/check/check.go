@@ -79,7 +79,7 @@ type feed struct {
 	sink      destination
 	brief     bool
 	connected bool
-	databases []string // that the sink is going to have
+	databases []string // of the source, that the changefeed may take tables from
 }
 
 // Run checks all servers at once. If the context ends, it returns what it has found.
@@ -147,6 +147,7 @@ func (f *feed) check(ctx context.Context) {
 		f.checkPatterns(held)
 		f.source.checkFeed(ctx, f)
 		f.checkCascades(ctx, held)
+		f.checkRouting()
 	}
 	if f.connected {
 		f.sink.checkTables(ctx, f)

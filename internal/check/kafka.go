@@ -23,10 +23,10 @@ func checkRegistry(ctx context.Context, f *feed) {
 func (kafkaSink) checkTables(ctx context.Context, f *feed) {
 	f.checkFormat(ctx)
 	f.checkMessageKeys()
-	tables := make([]*change.Table, len(f.Tables))
-	for i, t := range f.Tables {
-		if tables[i] = t.Definition; t.Definition == nil {
-			tables[i] = &change.Table{Name: t.Name}
+	tables := f.delivered()
+	for _, t := range f.Tables {
+		if t.Definition == nil {
+			tables = append(tables, &change.Table{Name: f.routes().Name(t.Name)})
 		}
 	}
 	problems := kafka.Check(ctx, f.config, tables)

@@ -21,7 +21,7 @@ func (f *feed) checkMessageKeys() {
 	}
 	var tables []change.Name
 	var rules []string
-	for _, t := range f.definitions() {
+	for _, t := range f.delivered() {
 		theirs := debeziumKey(t)
 		if _, chosen := f.config.Sink.Messages.KeyOf(t); chosen || slices.Equal(theirs, t.Key) {
 			continue

@@ -31,7 +31,11 @@ var (
 type mysqlTarget struct {
 	*mysqlServer
 	options Options
-	loops   bool // its writes would reach the source
+	reaches bool // its writes reach the source
+	loops   bool // and the changefeed would read them again
+
+	absent   []*change.Table          // those that it has yet to get
+	inTheWay map[*change.Table]string // selects the rows that a first copy would meet
 }
 
 func (m *mysqlTarget) connect(ctx context.Context, f *feed) bool {
@@ -57,6 +61,7 @@ func (m *mysqlTarget) checkWritable(f *feed) {
 }
 
 func (m *mysqlTarget) checkTables(ctx context.Context, f *feed) {
+	m.checkAtSource(f)
 	m.checkGrants(f)
 	m.checkPacket(f)
 	m.checkCollations(ctx, f)
@@ -66,16 +71,9 @@ func (m *mysqlTarget) checkTables(ctx context.Context, f *feed) {
 }
 
 func (m *mysqlTarget) checkGrants(f *feed) {
-	databases := slices.Clone(f.databases)
-	for _, p := range f.config.Tables.Parts() {
-		if !p.Excludes && p.Schema != "" { // the source may be down, or hide it
-			databases = append(databases, p.Schema)
-		}
-	}
-	slices.Sort(databases)
 	var lacks, statements []string
 	severity := Warning // without TRIGGER all works, but a trigger goes unnoticed
-	for _, database := range append(slices.Compact(databases), checkpointDatabase) {
+	for _, database := range append(f.sinkDatabases(), checkpointDatabase) {
 		name, wanted := change.Name{Schema: database}, tablePrivileges
 		if database == checkpointDatabase {
 			wanted = checkpointPrivileges
@@ -182,10 +180,11 @@ func (m *mysqlTarget) stored(name change.Name) change.Name {
 func (m *mysqlTarget) checkNameCase(f *feed) {
 	first := map[change.Name]change.Name{}
 	for _, t := range f.Tables {
-		if other, taken := first[m.stored(t.Name)]; taken {
+		to := f.routes().Name(t.Name)
+		if other, taken := first[m.stored(to)]; taken && f.routes().Name(other) != to {
 			f.add(Problem, fmt.Sprintf("%s and %s would be one table in the target, which ignores case in names", other, t.Name),
 				"rename one, or add to the changefeed's tables", draft.Text("!"+draft.Pattern(t.Name)))
 		}
-		first[m.stored(t.Name)] = t.Name
+		first[m.stored(to)] = t.Name
 	}
 }

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,16 +12,17 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/mysqlddl"
 	"github.com/tailrace-cdc/tailrace/internal/mysqlobjects"
 	"github.com/tailrace-cdc/tailrace/internal/sqltext"
+	"github.com/tailrace-cdc/tailrace/sink"
 	mysqlsink "github.com/tailrace-cdc/tailrace/sink/mysql"
 )
 
 // checkExisting looks at what the target already has under the names of the changefeed's tables.
 func (m *mysqlTarget) checkExisting(ctx context.Context, f *feed) {
-	definitions := f.definitions()
+	definitions := f.delivered()
 	if len(definitions) == 0 {
 		return
 	}
-	rows, err := m.inDatabases(ctx, "SELECT TABLE_SCHEMA db, TABLE_NAME name, TABLE_TYPE type FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s", f.databases)
+	rows, err := m.inDatabases(ctx, "SELECT TABLE_SCHEMA db, TABLE_NAME name, TABLE_TYPE type FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s", f.sinkDatabases())
 	if f.failed(ctx, "list the target's tables", err) {
 		return
 	}
@@ -34,6 +36,7 @@ func (m *mysqlTarget) checkExisting(ctx context.Context, f *feed) {
 	}
 	m.checkTriggers(ctx, f)
 
+	m.inTheWay = map[*change.Table]string{}
 	var absent, occupied []*change.Table
 	for _, t := range definitions {
 		switch kind := types[m.stored(t.Name)]; {
@@ -41,36 +44,39 @@ func (m *mysqlTarget) checkExisting(ctx context.Context, f *feed) {
 			absent = append(absent, t)
 		case kind == "VIEW":
 			f.add(Problem, t.Name.String()+" is a view in the target", m.runThere(), "DROP VIEW "+sqltext.QuoteName(t.Name)+";")
-		case begun[t.Name] || !m.grants.Has("SELECT", t.Name):
+		case begun[t.SourceName()] == t.Name || !m.grants.Has("SELECT", t.Name):
 			// It holds the changefeed's own rows, and may lag behind the source's DDL.
 		case m.checkTable(ctx, f, t):
 			occupied = append(occupied, t)
 		}
 	}
+	m.absent = slices.Clone(absent)
 	m.checkOccupied(f, occupied)
 	m.checkKeyPolicy(f, absent)
 }
 
-func (m *mysqlTarget) checkpointed(ctx context.Context, f *feed) (map[change.Name]bool, error) {
-	rows, err := mysqlconn.Records(ctx, m.db, "SELECT schema_name db, table_name name FROM tailrace.checkpoints WHERE changefeed = ? AND progress IS NOT NULL", f.Name)
+// checkpointed returns, by their names at the source, where the changefeed has written tables.
+func (m *mysqlTarget) checkpointed(ctx context.Context, f *feed) (map[change.Name]change.Name, error) {
+	rows, err := mysqlconn.Records(ctx, m.db, "SELECT schema_name db, table_name name, progress FROM tailrace.checkpoints WHERE changefeed = ? AND progress IS NOT NULL", f.Name)
 	if slices.Contains([]uint16{errUnknownDatabase, errUnknownTable, errDatabaseDenied, errTableDenied}, mysqlconn.Number(err)) {
 		err = nil
 	}
-	names := map[change.Name]bool{}
+	names := map[change.Name]change.Name{}
 	for _, row := range rows {
-		names[nameIn(row)] = true
+		progress, _ := sink.Decode[sink.Progress]([]byte(row["progress"])) // the sink refuses what cannot be read
+		names[nameIn(row)] = cmp.Or(progress.Place.Name, nameIn(row))
 	}
 	return names, err
 }
 
 func (m *mysqlTarget) checkTriggers(ctx context.Context, f *feed) {
-	triggers, err := mysqlobjects.Triggers(ctx, m.db, f.databases)
+	triggers, err := mysqlobjects.Triggers(ctx, m.db, f.sinkDatabases())
 	f.failed(ctx, "list the target's triggers", err)
 	var tables []change.Name
 	var statements []string
 	for _, trigger := range triggers {
 		on := m.stored(change.Name{Schema: trigger.Name.Schema, Table: trigger.On})
-		if slices.ContainsFunc(f.Tables, func(t *Table) bool { return m.stored(t.Name) == on }) {
+		if slices.ContainsFunc(f.Tables, func(t *Table) bool { return m.stored(f.routes().Name(t.Name)) == on }) {
 			tables, statements = append(tables, on), append(statements, "DROP TRIGGER "+sqltext.QuoteName(trigger.Name)+";")
 		}
 	}
@@ -82,14 +88,21 @@ func (m *mysqlTarget) checkTriggers(ctx context.Context, f *feed) {
 // checkTable reports whether the target's table fits the source's, and holds rows.
 func (m *mysqlTarget) checkTable(ctx context.Context, f *feed, t *change.Table) (occupied bool) {
 	name := sqltext.QuoteName(t.Name)
-	reason, err := m.mismatch(ctx, f, t)
+	var reason string
+	existing, err := m.describe(ctx, t.Name)
+	if err == nil {
+		reason, err = mysqlsink.Mismatch(f.config.Sink, m.variables["version"], t, existing)
+	}
 	if err == nil && reason == "" {
-		err = m.db.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM "+name+")").Scan(&occupied)
+		m.inTheWay[t] = mysqlsink.OccupyingRows(t, existing)
+		err = m.db.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM "+m.inTheWay[t]+")").Scan(&occupied)
 	}
 	switch {
 	case mysqlconn.Number(err) == errLockWaitTimeout:
 		f.add(Warning, t.Name.String()+" could not be checked, as a lock holds it in the target", "try again later")
 	case f.failed(ctx, "look at "+t.Name.String()+" in the target", err):
+	case reason != "" && t.Route.Shard != "":
+		f.add(Problem, fmt.Sprintf("%s cannot take the rows of %s, as %s", t.Name, t.SourceName(), reason), "alter it in the target so that it can")
 	case reason != "":
 		f.add(Problem, fmt.Sprintf("%s exists in the target, but %s", t.Name, reason), "alter it to match the source's; or, if its rows may go, "+m.runThere(),
 			"SET foreign_key_checks = 0; DROP TABLE "+name+";")
@@ -97,17 +110,17 @@ func (m *mysqlTarget) checkTable(ctx context.Context, f *feed, t *change.Table) 
 	return occupied
 }
 
-func (m *mysqlTarget) mismatch(ctx context.Context, f *feed, t *change.Table) (string, error) {
+func (m *mysqlTarget) describe(ctx context.Context, name change.Name) (*change.Table, error) {
 	var shown string
 	var create []byte
-	if err := m.db.QueryRowContext(ctx, "SHOW CREATE TABLE "+sqltext.QuoteName(t.Name)).Scan(&shown, &create); err != nil {
-		return "", err
+	if err := m.db.QueryRowContext(ctx, "SHOW CREATE TABLE "+sqltext.QuoteName(name)).Scan(&shown, &create); err != nil {
+		return nil, err
 	}
-	existing, err := mysqlddl.ParseCreate(t.Name, create, m.Version)
-	if err != nil {
-		return "", err
+	existing, err := mysqlddl.ParseCreate(name, create, m.Version)
+	if err == nil {
+		existing.Create = create
 	}
-	return mysqlsink.Mismatch(f.config.Sink, m.variables["version"], t, existing)
+	return existing, err
 }
 
 func (m *mysqlTarget) checkOccupied(f *feed, occupied []*change.Table) {
@@ -121,7 +134,11 @@ func (m *mysqlTarget) checkOccupied(f *feed, occupied []*change.Table) {
 	cause := list(namesOf(occupied)) + " already " + agree(occupied, "holds", "hold") + " rows in the target"
 	statements := []string{"SET foreign_key_checks = 0;"}
 	for _, t := range occupied {
-		statements = append(statements, "TRUNCATE TABLE "+sqltext.QuoteName(t.Name)+";")
+		if rows := m.inTheWay[t]; t.Route.Shard != "" {
+			statements = append(statements, "DELETE FROM "+rows+";")
+		} else {
+			statements = append(statements, "TRUNCATE TABLE "+rows+";")
+		}
 	}
 	switch policy {
 	case config.ExistingRowsEmpty:

@@ -165,9 +165,9 @@ func (f *feed) checkFormat(ctx context.Context) {
 	if f.failed(ctx, "set up the format", err) {
 		return
 	}
-	for _, t := range f.definitions() {
+	for _, t := range f.delivered() {
 		if err := format.Check(ctx, t); err != nil {
-			f.refuse(t.Name, err)
+			f.refuse(t.SourceName(), err)
 		}
 	}
 }

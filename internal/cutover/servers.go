@@ -45,7 +45,10 @@ func RefuseOpenWriters(ctx context.Context, driver source.Driver, tables []*chan
 
 // CarryCounters raises each AUTO_INCREMENT counter of the target to the source's, and returns how many it raised.
 // The source's is higher where its last rows were deleted or rolled back, and their numbers must not be used again.
-func CarryCounters(ctx context.Context, from, to *sql.DB, tables []*change.Table, progress func(done, total int)) (raised int, err error) {
+// A merged table so ends with the highest of its shards'.
+func CarryCounters(ctx context.Context, from, to *sql.DB, tables []*change.Table, route func(change.Name) change.Name,
+	progress func(done, total int),
+) (raised int, err error) {
 	tables = slices.DeleteFunc(slices.Clone(tables), func(table *change.Table) bool {
 		return !slices.ContainsFunc(table.Columns, func(c change.Column) bool { return c.AutoIncrement })
 	})
@@ -55,9 +58,9 @@ func CarryCounters(ctx context.Context, from, to *sql.DB, tables []*change.Table
 		if err != nil {
 			return raised, fmt.Errorf("the source: %w", err)
 		}
-		got, err := readCounter(ctx, to, table.Name)
+		got, err := readCounter(ctx, to, route(table.Name))
 		if err == nil && got < want {
-			_, err = to.ExecContext(ctx, fmt.Sprintf("ALTER TABLE %s AUTO_INCREMENT = %d", sqltext.QuoteName(table.Name), want))
+			_, err = to.ExecContext(ctx, fmt.Sprintf("ALTER TABLE %s AUTO_INCREMENT = %d", sqltext.QuoteName(route(table.Name)), want))
 			raised++
 		}
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/config"
 	"github.com/tailrace-cdc/tailrace/internal/cutover"
+	"github.com/tailrace-cdc/tailrace/internal/routes"
 	"github.com/tailrace-cdc/tailrace/sink"
 )
 
@@ -102,7 +103,7 @@ func (c *changefeed) cutOver(ctx context.Context, cfg *config.Config, quiet time
 			if err := cutover.RefuseOpenWriters(ctx, c.source.driver, tables); err != nil {
 				return err
 			}
-			raised, err = cutover.CarryCounters(ctx, from, to, tables, func(done, total int) {
+			raised, err = cutover.CarryCounters(ctx, from, to, tables, routes.Of(feed).Name, func(done, total int) {
 				step(CutoverStep{"carrying AUTO_INCREMENT counters over", done, total})
 			})
 			return err

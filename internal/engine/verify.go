@@ -14,6 +14,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/routes"
 	"github.com/tailrace-cdc/tailrace/internal/verify"
 	"github.com/tailrace-cdc/tailrace/memquota"
 	"github.com/tailrace-cdc/tailrace/source"
@@ -123,7 +124,7 @@ func compare(ctx context.Context, feed *config.Changefeed, driver source.Driver,
 		return err
 	}
 	return verify.Run(ctx, verify.Options{
-		Source: sourceSide, Target: targetSide, Pipeline: pipeline, Collations: feed.Sink.Collations, Match: match,
+		Source: sourceSide, Target: targetSide, Pipeline: pipeline, Collations: feed.Sink.Collations, Match: match, Routes: routes.Of(feed),
 		Repair: request.Repair, RowsPerSecond: request.RowsPerSecond, MaxShown: cmp.Or(request.MaxShown, DefaultMaxShown),
 		Patience: cmp.Or(fromSeconds(request.PatienceSeconds), DefaultPatience), Report: report,
 	})

@@ -56,11 +56,6 @@ func (p pairing) differences(source, target *change.Table) (found []string) {
 		}
 		differ(what, want, got)
 	}
-	for _, column := range target.Columns {
-		if source.ColumnIndex(column.Name) < 0 {
-			found = append(found, "column "+sqltext.Quote(column.Name)+" is only in the target")
-		}
-	}
 	if !slices.IsSorted(order) {
 		found = append(found, "the columns are in another order in the target")
 	}

@@ -105,7 +105,7 @@ func (c *comparison) searchRange(ctx context.Context, keys Selection, limit int)
 	}
 	suspects := want.unlike(got)
 	for key := range got {
-		if _, shared := want[key]; !shared {
+		if _, shared := want[key]; !shared && !c.keepsRows() {
 			suspects = append(suspects, key)
 		}
 	}
@@ -115,6 +115,7 @@ func (c *comparison) searchRange(ctx context.Context, keys Selection, limit int)
 // compareByKeys serves sides that order the keys differently. It walks each in its own order and looks its rows up
 // in the other. The target is first, since an extra row may stand in the way of a missing one.
 func (c *comparison) compareByKeys(ctx context.Context) error {
+	c.place.targetWalked = c.place.targetWalked || c.keepsRows()
 	for {
 		walked, walkedTable, other, otherTable := c.Target, c.layout.target, c.Source, c.layout.source
 		if c.place.targetWalked {

@@ -45,7 +45,7 @@ func (c *comparison) settleInStep(ctx context.Context, keys []string) error {
 		if err != nil {
 			return err
 		}
-		found = want.mismatches(got, keys)
+		found = c.withoutKept(want.mismatches(got, keys))
 		repaired = !cascaded && c.mend(hold, found)
 		return nil
 	}
@@ -102,7 +102,7 @@ func (c *comparison) settleAsTheyStand(ctx context.Context, keys []string) error
 			return err
 		}
 		var changing []string
-		for _, m := range before.mismatches(got, keys) {
+		for _, m := range c.withoutKept(before.mismatches(got, keys)) {
 			if before.same(after, m.key) {
 				found = append(found, m)
 			} else {

@@ -80,7 +80,7 @@ func (c *comparison) attempt(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return err
-	case want == nil && got == nil:
+	case want == nil && (got == nil || c.outlivesSource(c.name)):
 		c.note("it was dropped or renamed meanwhile")
 		return nil
 	case want == nil:
@@ -102,10 +102,7 @@ func (c *comparison) attempt(ctx context.Context) error {
 			c.parents = append(c.parents, key.Parent)
 		}
 	}
-	for _, detail := range c.differences(want, got) {
-		c.definitionDiffer(detail, false)
-	}
-	next, comparable := c.layOut(want, got)
+	next, comparable := c.compareDefinitions(want, got)
 	if !comparable {
 		c.note("its rows were not compared; alter the target's table to match, or drop it and repair")
 		return nil
@@ -135,14 +132,14 @@ func sameOrder(a, b layout) bool {
 
 // describe returns both definitions, or nil for none, as of a time in which the source's did not change.
 func (c *comparison) describe(ctx context.Context) (want, got *change.Table, err error) {
-	read := func(side Side, role string) (*change.Table, error) {
-		table, err := side.Describe(ctx, c.name)
+	read := func(side Side, role string, name change.Name) (*change.Table, error) {
+		table, err := side.Describe(ctx, name)
 		if err != nil && !errors.Is(err, source.ErrNoTable) {
 			return nil, fmt.Errorf("the %s: %w", role, err)
 		}
 		return table, nil
 	}
-	if want, err = read(c.Source, "source"); err != nil {
+	if want, err = read(c.Source, "source", c.name); err != nil {
 		return nil, nil, err
 	}
 	if c.halted = errNoProcess; c.Pipeline != nil {
@@ -151,10 +148,10 @@ func (c *comparison) describe(ctx context.Context) (want, got *change.Table, err
 		}
 		c.halted = cmp.Or(c.halted, c.groupHalted)
 	}
-	if got, err = read(c.Target, "target"); err != nil {
+	if got, err = read(c.Target, "target", c.Routes.Name(c.name)); err != nil {
 		return nil, nil, err
 	}
-	still, err := read(c.Source, "source")
+	still, err := read(c.Source, "source", c.name)
 	if err == nil && !sameDefinition(want, still) {
 		err = ErrChanged
 	}

@@ -44,6 +44,7 @@ type Options struct {
 	Pipeline   Pipeline
 	Collations dialect.Collations
 	Match      func(change.Name) bool
+	Routes     Routes
 	Repair     bool
 	// RowsPerSecond limits the rows that each side reads. Zero is no limit.
 	RowsPerSecond int
@@ -95,7 +96,7 @@ func (v *verifier) survey(ctx context.Context) ([]*comparison, error) {
 		return nil, err
 	}
 	var tables []*comparison
-	for _, name := range union(ofSource, ofTarget) {
+	for _, name := range union(ofSource, v.withoutRouted(ofTarget, ofSource)) {
 		tables = append(tables, &comparison{verifier: v, name: name})
 	}
 	if len(tables) == 0 {

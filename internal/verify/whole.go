@@ -188,6 +188,9 @@ func (b *bags) explain(ctx context.Context) (bagOutcome, error) {
 	if len(b.unequal) == 0 {
 		return outcome, nil
 	}
+	if b.keepsRows() {
+		return b.findMissing(ctx)
+	}
 	examined, room := map[uint16]bool{}, int64(maxTallied)
 	for _, i := range b.unequal {
 		want, got := b.buckets[0][i].rows, b.buckets[1][i].rows
@@ -197,12 +200,7 @@ func (b *bags) explain(ctx context.Context) (bagOutcome, error) {
 			outcome.unnamed += max(want-got, got-want, 1)
 		}
 	}
-	tallies := [2]map[uint64]int{{}, {}}
-	err := b.scan(ctx, func(side int, hash uint64) {
-		if examined[uint16(hash)] {
-			tallies[side][hash]++
-		}
-	})
+	tallies, err := b.tally(ctx, examined)
 	if err != nil {
 		return outcome, err
 	}
@@ -217,6 +215,42 @@ func (b *bags) explain(ctx context.Context) (bagOutcome, error) {
 	err = both(fetch(0), fetch(1))
 	outcome.found, outcome.unnamed = pair(b.layout.source, surplus[0], surplus[1]), outcome.unnamed+unnamed[0]+unnamed[1]
 	return outcome, err
+}
+
+// findMissing is explain for a target that keeps rows. Sums prove nothing there, so it examines all buckets that
+// differ, as many in a scan as memory allows.
+func (b *bags) findMissing(ctx context.Context) (bagOutcome, error) {
+	outcome, missing := bagOutcome{rows: b.rows}, map[uint64]int{}
+	for rest := b.unequal; len(rest) > 0; {
+		examined := map[uint16]bool{}
+		for room := int64(maxTallied); room >= 0 && len(rest) > 0; rest = rest[1:] {
+			examined[uint16(rest[0])], room = true, room-b.buckets[0][rest[0]].rows-b.buckets[1][rest[0]].rows
+		}
+		tallies, err := b.tally(ctx, examined)
+		if err != nil {
+			return outcome, err
+		}
+		for hash, copies := range tallies[0] {
+			if copies -= tallies[1][hash]; copies > 0 && len(missing) < maxBagDifferences {
+				missing[hash] = copies
+			} else if copies > 0 {
+				outcome.unnamed += int64(copies)
+			}
+		}
+	}
+	found, unnamed, err := b.fetchSurplus(ctx, 0, missing, nil)
+	outcome.found, outcome.unnamed = found, outcome.unnamed+unnamed
+	return outcome, err
+}
+
+// tally counts each side's rows in some buckets, by their hashes.
+func (b *bags) tally(ctx context.Context, buckets map[uint16]bool) ([2]map[uint64]int, error) {
+	tallies := [2]map[uint64]int{{}, {}}
+	return tallies, b.scan(ctx, func(side int, hash uint64) {
+		if buckets[uint16(hash)] {
+			tallies[side][hash]++
+		}
+	})
 }
 
 // fetchSurplus returns the rows of which one side has more than the other, and counts those that do not fit.

@@ -65,7 +65,7 @@ func (a *application) timeNeeds(ctx context.Context, translation *dialect.Transl
 		if subject.From == (change.Name{}) {
 			continue
 		}
-		occupied, err := a.hasRows(ctx, subject.From)
+		occupied, err := a.anyRow(ctx, sqltext.QuoteName(subject.From))
 		if err != nil {
 			return needs, err
 		}

@@ -73,7 +73,7 @@ func (c *changeEncoder) encodeInPlace(ctx context.Context, run *tableRun, waitin
 			own = row.Before
 		}
 		if stale || moves {
-			if err := c.out.evict(ctx, p, []rival{{row.After, own}}, stale); err != nil {
+			if err := c.out.evict(ctx, p, []rival{{row.After, own}}, moves, stale); err != nil {
 				return err
 			}
 		}
@@ -92,40 +92,40 @@ func (c *changeEncoder) encodeInPlace(ctx context.Context, run *tableRun, waitin
 // rival stands for the rows that are in the way of an image, but for the one that has own's key.
 type rival struct{ image, own change.Image }
 
-// evict deletes the rows that have the images' keys, or if asked their unique values. It leaves out the indexes
-// on expressions, where the upsert that follows fails instead.
-func (e *encoder) evict(ctx context.Context, p *plan, rivals []rival, uniques bool) error {
-	text := []byte(p.deleteHead + "FALSE")
-	for _, r := range rivals {
-		values, err := p.split(nil, r.image)
-		if err != nil {
-			return err
+// evict deletes the rows that have the images' keys, their other unique values, or both.
+func (e *encoder) evict(ctx context.Context, p *plan, rivals []rival, keys, uniques bool) error {
+	for _, index := range p.table.Indexes {
+		if isKey := p.isKey(index); !index.Unique || isKey && !keys || !isKey && !uniques {
+			continue
 		}
-		own, err := p.split(nil, r.own)
-		if err != nil {
-			return err
-		}
-		if text, err = p.appendPairs(append(text, " OR "+p.ofShard+"("...), p.operands, p.table.Key, values, " AND "); err != nil {
-			return err
-		}
-		for _, index := range p.table.Indexes {
-			if uniques && index.Unique && !p.isKey(index) {
-				if text, err = p.appendHolders(text, index, values); err != nil {
-					return err
-				}
+		// A statement for each index keeps the server from reading the whole table.
+		text := []byte(p.deleteHead + "FALSE")
+		for _, r := range rivals {
+			var err error
+			if text, err = p.appendRivals(text, index, r); err != nil {
+				return err
 			}
 		}
-		if text, err = p.appendPairs(append(text, ") AND NOT ("...), p.operands, p.table.Key, own, " AND "); err != nil {
+		if err := e.statement(ctx, text, expectation{plan: p}); err != nil {
 			return err
 		}
-		text = append(text, ')')
 	}
-	return e.statement(ctx, text, expectation{plan: p})
+	return nil
 }
 
-// appendHolders adds, as an alternative, the condition for the rows that have the values in a unique index.
-func (p *plan) appendHolders(dst []byte, index change.Index, values [][]byte) ([]byte, error) {
-	whole, joint := len(dst), " OR "
+// appendRivals adds, as an alternative, the condition for the other rows that have an image's values in a unique index.
+// It has none for an index on expressions, where the upsert that follows fails instead.
+func (p *plan) appendRivals(dst []byte, index change.Index, r rival) ([]byte, error) {
+	values, err := p.split(nil, r.image)
+	if err != nil {
+		return dst, err
+	}
+	own, err := p.split(nil, r.own)
+	if err != nil {
+		return dst, err
+	}
+	whole := len(dst)
+	dst = append(dst, " OR "+p.ofShard...)
 	for _, part := range index.Parts {
 		at := p.table.ColumnIndex(part.Column)
 		if at < 0 || p.columns[at].Generated || values[at] == nil {
@@ -136,11 +136,11 @@ func (p *plan) appendHolders(dst []byte, index change.Index, values [][]byte) ([
 			return dst, p.valueError(at, values, err)
 		}
 		if part.Prefix > 0 {
-			dst = fmt.Appendf(dst, "%sLEFT(%s,%d)=LEFT(%s,%[3]d)", joint, p.names[at], part.Prefix, value)
+			dst = fmt.Appendf(dst, "LEFT(%s,%d)=LEFT(%s,%[2]d) AND ", p.names[at], part.Prefix, value)
 		} else {
-			dst = fmt.Appendf(dst, "%s%s=%s", joint, p.operands[at], value)
+			dst = fmt.Appendf(dst, "%s=%s AND ", p.operands[at], value)
 		}
-		joint = " AND "
 	}
-	return dst, nil
+	dst, err = p.appendPairs(append(dst, "NOT ("...), p.operands, p.table.Key, own, " AND ")
+	return append(dst, ')'), err
 }

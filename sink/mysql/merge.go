@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -30,9 +31,14 @@ func (d *definer) followMerged(ctx context.Context, from, to change.Name) error 
 // refuseToEmptyMerged fails if the table may hold rows from before the first copy, or of another changefeed.
 func (d *definer) refuseToEmptyMerged(ctx context.Context, name change.Name, merging bool) error {
 	var shared bool
-	_, err := d.scan(ctx, fmt.Sprintf(`SELECT EXISTS (SELECT 1 FROM %s) AND (EXISTS (SELECT 1 FROM tailrace.merged_tables WHERE %s)
-		OR %t AND EXISTS (SELECT 1 FROM tailrace.checkpoints WHERE %[2]s AND NOT %[4]s))`,
-		sqltext.QuoteName(name), nameCondition(name), merging, d.target.store.ours), &shared)
+	// A checkpoint has the name in the target within its progress, if a route gave it that.
+	place, err := json.Marshal(name)
+	if err != nil {
+		return err
+	}
+	_, err = d.scan(ctx, fmt.Sprintf(`SELECT EXISTS (SELECT 1 FROM %s) AND (EXISTS (SELECT 1 FROM tailrace.merged_tables WHERE %s)
+		OR %t AND EXISTS (SELECT 1 FROM tailrace.checkpoints WHERE (%[2]s OR LOCATE(%[5]s, progress)) AND NOT %[4]s))`,
+		sqltext.QuoteName(name), nameCondition(name), merging, d.target.store.ours, bytesLiteral(`"place":{"name":`+string(place))), &shared)
 	if shared {
 		return fmt.Errorf("%s must be copied again from empty, but was merged into, and may hold rows that are not this changefeed's; "+
 			"save those and empty it in the target, or set the sink's existing-rows to empty", name)

@@ -89,7 +89,7 @@ func (w *writer) evictRivals(ctx context.Context, p *plan, rows []change.Row) er
 		for i := range some {
 			rivals[i] = rival{some[i].After, some[i].After}
 		}
-		if err := w.encoder.evict(ctx, p, rivals, true); err != nil {
+		if err := w.encoder.evict(ctx, p, rivals, false, true); err != nil {
 			return err
 		}
 	}
@@ -111,15 +111,15 @@ func (w *writer) replaceRange(ctx context.Context, keys change.KeyRange) error {
 	if err := w.endSweep(ctx); err != nil || keys.Table.Route.KeepsRows {
 		return err
 	}
-	text, err := []byte("DELETE FROM "+sqltext.QuoteName(keys.Table.Name)), error(nil)
-	order := keyorder.Order{Table: keys.Table}
+	text := []byte("DELETE FROM " + ownRows(keys.Table))
 	if keys.After != nil || keys.Through != nil {
-		if order, err = keyorder.Of(keys.Table); err != nil {
+		order, err := keyorder.Of(keys.Table)
+		if err != nil {
 			return err
 		}
-	}
-	if text, err = order.AppendWhere(text, keys.After, keys.Through); err != nil {
-		return err
+		if text, err = order.AppendWhere([]byte("DELETE FROM "+sqltext.QuoteName(keys.Table.Name)), keys.After, keys.Through); err != nil {
+			return err
+		}
 	}
 	if p.keyed() {
 		if own, err := w.target.hasOwnColumns(ctx, p); err != nil {

@@ -171,19 +171,12 @@ func (d *definer) refuseOccupied(ctx context.Context, shard, existing *change.Ta
 // deleteAll may be cut short and repeated. It cascades nowhere, as foreign_key_checks is off.
 func (d *definer) deleteAll(ctx context.Context, rows string) error {
 	for {
-		if err := d.exec(ctx, "BEGIN"); err != nil {
-			return err
-		}
-		// A successor may by now be writing the shard's new rows.
-		if err := d.target.store.checkOwner(ctx, d.conn); err != nil {
-			return err
-		}
 		deleted, err := d.affected(ctx, fmt.Sprintf("DELETE FROM %s LIMIT %d", rows, deletedAtOnce))
 		if err != nil {
 			return fmt.Errorf("delete a shard's rows: %w", err)
 		}
-		if err := d.exec(ctx, "COMMIT"); err != nil || deleted < deletedAtOnce {
-			return err
+		if deleted < deletedAtOnce {
+			return nil
 		}
 	}
 }
