@@ -10,6 +10,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/dialect"
 	"github.com/tailrace-cdc/tailrace/internal/mysqlconn"
+	"github.com/tailrace-cdc/tailrace/internal/sqltext"
 )
 
 // timeNeeds is what a statement's outcome takes from its writer's clock and time zone.
