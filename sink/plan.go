@@ -86,7 +86,7 @@ func follow(ddl *change.DDL, effect change.Effect, before map[change.Name]standi
 		return unknown, change.Name{}
 	case effect.From != effect.Name && (old.routing.Merged || own.routing.Merged): // a merged table does not move with a shard
 		return unknown, change.Name{}
-	case effect.From != effect.Name && own.Phase == Absent && own.Overwrite && own.routing.IgnoresDrop: // the name has kept its rows
+	case effect.From != effect.Name && keepsItsTable(ddl, own, before):
 		return unknown, change.Name{}
 	}
 
@@ -120,6 +120,14 @@ func losesParent(ddl *change.DDL, child standing, before map[change.Name]standin
 		follows := arrives && before[moved.From].flowing() && moved.Table != nil
 		return moved.From != moved.Name && !follows && child.carries(moved.Name) &&
 			slices.ContainsFunc(child.Table.ForeignKeys, func(key change.ForeignKey) bool { return key.Parent == moved.From })
+	})
+}
+
+// keepsItsTable reports whether the sink's table of a name stays there, though the statement gives the name to another.
+func keepsItsTable(ddl *change.DDL, t standing, before map[change.Name]standing) bool {
+	return t.routing.IgnoresDrop && (t.held() || t.Overwrite) && !slices.ContainsFunc(ddl.Effects, func(e change.Effect) bool {
+		_, present := before[e.Name]
+		return present && e.From == t.Name
 	})
 }
 

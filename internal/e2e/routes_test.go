@@ -177,6 +177,22 @@ func TestAChangedRouteCopiesItsTableAgain(t *testing.T) {
 	l.requireRows("id FROM a", "1 3")
 }
 
+func TestAChildStopsIfOnlyItsParentIsRoutedAnew(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.onSource(family)
+	f := l.mysqlFeed()
+	p := l.tailrace(nil, f)
+	p.start()
+	p.wait()
+	p.reload(nil, f.withRules(l.rule("parent", keys{"to": l.db + ".elder"})))
+	p.awaitErrorWith(f, "child", "to "+l.db+".elder")
+	l.onTarget("ALTER TABLE child DROP FOREIGN KEY child_ibfk_1; ALTER TABLE child ADD FOREIGN KEY (up) REFERENCES elder (id) ON DELETE CASCADE ON UPDATE CASCADE")
+	l.onSource("DELETE FROM parent WHERE id = 1")
+	p.wait()
+	l.requireRows("id FROM child", "2 3")
+}
+
 // statementsIn returns the DDL in a file of Canal's messages.
 func statementsIn(t *testing.T, text string) (statements []string) {
 	t.Helper()

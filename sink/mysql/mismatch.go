@@ -93,7 +93,7 @@ func mismatch(source, existing *change.Table) string {
 	}
 	// The rows that a cascade changes are not logged, so the target must run the same cascades.
 	if key := unmatchedCascade(source, existing); key != nil {
-		return "it lacks the actions of the foreign key " + sqltext.Quote(key.Name)
+		return "it lacks the actions of the foreign key " + sqltext.Quote(key.Name) + " to " + key.Parent.String()
 	}
 	if key := unmatchedCascade(existing, source); key != nil {
 		return "its foreign key " + sqltext.Quote(key.Name) + " has actions that the source lacks"
