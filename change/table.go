@@ -51,8 +51,18 @@ type Table struct {
 	DatabaseCollation string `json:"database_collation,omitempty"`
 	// Origin is set if the table is PostgreSQL's. The rest then describes it in MySQL's terms.
 	Origin *TableOrigin `json:"origin,omitempty"`
+	// Redacted is set if some columns' defaults were left out, as rules hide their values.
+	Redacted bool `json:"redacted,omitempty"`
+	// Outdated is set only for Prepare, if the sink has the table in a shape that no longer holds.
+	Outdated *Outdated `json:"-"`
 	// Route is zero but on the last stretch to a sink, where Name and the foreign keys are in the sink's terms.
 	Route Route `json:"-"`
+}
+
+// Outdated names the parts of a sink's table that came from the source. Any others are the sink's own.
+type Outdated struct {
+	Columns []string `json:"columns,omitempty"`
+	Indexes []string `json:"indexes,omitempty"`
 }
 
 // WithoutCreate returns the definition less what only serves to create the table. It returns nil for nil.

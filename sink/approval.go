@@ -60,39 +60,6 @@ func (s *state) release(event *change.Event) (released []*table) {
 	return released
 }
 
-// admit keeps the new tables that need approval out of a plan, and those that still wait for it.
-func (s *state) admit(schema *SchemaChange, before map[change.Name]standing, after map[change.Name]Checkpoint) {
-	for name, next := range after {
-		if next.Phase == Absent || name.IsDatabase() {
-			continue
-		}
-		next.Unapproved = before[name].Unapproved
-		if ddl := schema.DDL; ddl != nil && s.Admit != nil {
-			effect, found := effectOn(ddl, name)
-			born := effect.From == change.Name{} && next.Phase == Replicating
-			if found && effect.From != name && (born || next.Phase == Unknown) && (!ddl.Conditional || !before[name].held()) {
-				next.Unapproved = s.Admit(name, ddl)
-			}
-			if born && next.Unapproved != "" {
-				next.Table, next.Phase, schema.Replay = nil, Unknown, false
-			}
-		}
-		after[name] = next
-	}
-}
-
-// stillUnapproved asks again, as the rules may have changed.
-func (s *state) stillUnapproved(t *table) string {
-	if t.progress.Unapproved == "" || s.Admit == nil {
-		return ""
-	}
-	reason := s.Admit(t.name, nil)
-	if reason != "" {
-		s.Log.Warn("a new table waits for approval", zap.Stringer("table", t.name), zap.String("reason", reason))
-	}
-	return reason
-}
-
 // Approved is a statement, or a new table, that has been let through.
 type Approved struct {
 	Table change.Name
@@ -159,8 +126,7 @@ func (s *state) approve(waiting []*table) (approved []Approved) {
 				released.approved = released.barrier.event.Txn.ID()
 			}
 		} else if t.progress.Unapproved != "" {
-			t.progress.Unapproved, t.unsaved, s.regroupDue = "", true, true
-			t.wake()
+			s.waiveDoubts(t)
 		}
 	}
 	return approved
@@ -168,7 +134,7 @@ func (s *state) approve(waiting []*table) (approved []Approved) {
 
 func (s *state) approvalsDone(tables []*table) (bool, error) {
 	for _, t := range tables {
-		switch unfinished := t.approved != "" || t.stored != nil && t.stored.Unapproved != ""; {
+		switch unfinished := t.approved != "" || t.unsaved; {
 		case s.tables[t.name] != t || !unfinished:
 		case t.failure.err != nil && !t.failure.passing:
 			return false, fmt.Errorf("%s is approved, and goes on by itself once this is mended: %w", t.name, t.failure.err)

@@ -25,6 +25,7 @@ func (s *state) arrive(t *table, event *change.Event, span *change.Span) {
 	for _, member := range t.group.tables {
 		member.stopCopy()
 	}
+	t.refuseOffered()
 	t.barrier = &barrier{event, span}
 	t.arrivals++
 	if event.DDL == nil && t.held() {
@@ -182,21 +183,22 @@ func (s *state) eventTask(event *change.Event, present []*table) *task {
 	for _, t := range present {
 		before[t.name] = standing{t.checkpoint(), t.surelyAbsent, carries, t.routing, t.routing.Merged && s.keepsTables()}
 		if t.held() && t.definition != nil {
-			definitions[t.name] = t.definition
+			definitions[t.name] = t.shape.Table(t.definition)
 		}
 	}
-	schema, after := plan(pooled(event, present), before)
-	s.admit(&schema, before, after)
+	schema, after, silent := s.shapedPlan(pooled(event, present), before)
 	var order *skipOrder
 	var skipped Skipped
 	if i := slices.IndexFunc(present, func(t *table) bool { return t.skipsDDL(event) }); i >= 0 {
 		t := present[i]
-		order, skipped = t.skip, Skipped{Table: t.name, Txn: event.Txn, Cause: fmt.Sprint(t.failure.err), DDL: event.DDL}
-		schema = SchemaChange{DDL: event.DDL}
-	} else if s.hold(schema, present) {
+		order, skipped = t.skip, Skipped{Table: t.name, Txn: event.Txn, Cause: fmt.Sprint(t.failure.err), DDL: schema.DDL}
+		schema = SchemaChange{DDL: schema.DDL}
+	} else if (!silent || !isIdle(after)) && s.hold(schema, present) {
 		return nil
 	}
-	schema.Before = definitions
+	if schema.Before = definitions; silent {
+		schema = silenced(schema)
+	}
 	passed := make([]*source.Scan, len(present))
 	checkpoints := make([]Checkpoint, len(present))
 	for i, t := range present {
@@ -241,7 +243,11 @@ func (s *state) applyEvent(schema SchemaChange, checkpoints []Checkpoint) error 
 	if schema.DDL == nil {
 		return s.store(s.ctx, checkpoints)
 	}
-	if err := s.Sink.Apply(s.ctx, schema, checkpoints); err != nil {
+	checkpoints, err := concealed(s.Shapes, checkpoints)
+	if err == nil {
+		err = s.Sink.Apply(s.ctx, schema, checkpoints)
+	}
+	if err != nil {
 		return fmt.Errorf("%s (%s): %w", schema.DDL.Kind, schema.DDL.Txn.ID(), err)
 	}
 	return nil

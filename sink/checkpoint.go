@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/shape"
 )
 
 // formatVersion is stored with every checkpoint, definition and mark.
@@ -47,8 +48,10 @@ type Progress struct {
 	Overwrite bool `json:"overwrite,omitempty"`
 	// Refusal says why the table cannot start.
 	Refusal string `json:"refusal,omitempty"`
-	// Unapproved says why a new table waits for approval.
-	Unapproved string `json:"unapproved,omitempty"`
+	// Unapproved says why a Described table waits for approval. It is worked out anew with each definition.
+	Unapproved string `json:"-"`
+	// Lineage is what column rules and row filters remember of the table. It outlasts every new copy.
+	Lineage *shape.Lineage `json:"lineage,omitempty"`
 	// Place is stored for a table with a route. A manager sees it only if the rules now give the table another.
 	Place Place `json:"place,omitzero"`
 }
@@ -122,7 +125,7 @@ func Decode[T Storable](data []byte) (T, error) {
 // startedOver returns the progress of a table whose copy begins again. One that was complete has readers,
 // who must not find it empty.
 func (p Progress) startedOver() Progress {
-	return Progress{Phase: Copying, Overwrite: p.Overwrite || p.Phase == Copied || p.Phase == Replicating}
+	return Progress{Phase: Copying, Overwrite: p.Overwrite || p.Phase == Copied || p.Phase == Replicating, Lineage: p.Lineage}
 }
 
 // inSink reports whether the sink may have a table of this name that the changefeed has written.

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/config"
 )
 
 // await returns once done, which runs under the lock after every step, says so or fails. Its state is nil
@@ -159,8 +160,12 @@ func (m *Manager) takeTables() bool {
 }
 
 func (s *state) changeTables() {
+	patterns := s.Patterns
 	if !s.takeTables() {
 		return
+	}
+	if s.listed {
+		s.wasListed, _ = config.NewTableFilter(patterns) // they were configured
 	}
 	for _, t := range s.tables {
 		if !s.Feed.Matches(t.name) && !t.leaving {
@@ -179,7 +184,7 @@ func (s *state) welcomeBack() {
 	for name, stored := range s.removed {
 		if s.Feed.Matches(name) {
 			t := s.add(name, Unknown)
-			t.stored, t.progress.Overwrite = &stored, true
+			t.stored, t.progress.Overwrite, t.progress.Lineage = &stored, true, stored.Lineage
 			delete(s.removed, name)
 		}
 	}
@@ -198,7 +203,7 @@ func (s *state) settleOrders() {
 			continue
 		}
 		progress := Progress{Phase: Unknown, Position: s.events.Checkpoint().Position, Overwrite: t.checkpoint().inSink()}
-		if progress.Unapproved = t.progress.Unapproved; t.leaving {
+		if progress.Lineage = s.Shapes.Interrupt(t.definition, t.progress.Lineage); t.leaving {
 			progress.Phase = Removed
 		}
 		t.busy, tables, next = true, append(tables, t), append(next, Checkpoint{Name: t.name, Progress: progress})

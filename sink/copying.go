@@ -39,11 +39,11 @@ func (s *state) prepareTask(g *group) *task {
 		for i := range checkpoints {
 			c := &checkpoints[i]
 			if c.Phase == Copied {
-				if err := s.Sink.Complete(s.ctx, c.Table); err != nil {
+				if err := s.complete(c); err != nil {
 					return nil, fmt.Errorf("complete %s: %w", c.Name, err)
 				}
 				s.Log.Info("copied", zap.Stringer("table", c.Name), zap.Int64("rows", c.Copy.Rows))
-			} else if err := s.Sink.Prepare(s.ctx, c.Table, NoCopy); err != nil {
+			} else if err := s.prepare(c, NoCopy); err != nil {
 				return nil, fmt.Errorf("prepare %s: %w", c.Name, err)
 			}
 			c.Table, c.Phase, c.Copy = c.Table.WithoutCreate(), Replicating, Copy{Rows: c.Copy.Rows}
@@ -145,7 +145,7 @@ func (s *state) prepareForCopy(checkpoints []Checkpoint) error {
 		} else if c.Phase == Described {
 			purpose = FirstCopy
 		}
-		if err := s.Sink.Prepare(s.ctx, c.Table, purpose); err != nil {
+		if err := s.prepare(c, purpose); err != nil {
 			return fmt.Errorf("prepare %s: %w", c.Name, err)
 		}
 		c.Table, c.Phase, c.Copy, c.Uncopied = c.Table.WithoutCreate(), Copying, Copy{}, false

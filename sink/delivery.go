@@ -7,6 +7,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/failpoint"
+	"github.com/tailrace-cdc/tailrace/internal/shape"
 	"github.com/tailrace-cdc/tailrace/memquota"
 )
 
@@ -27,6 +28,10 @@ type delivery struct {
 	sink   Sink
 	group  Group
 	writer Writer // nil until there is something to write
+
+	rules    *shape.Rules
+	shapings shapings    // nil if no table has rules
+	arena    shape.Arena // holds the next batch's shaped images
 
 	quota  *memquota.Quota
 	ledger *memquota.Ledger
@@ -62,7 +67,7 @@ func (s *state) newDelivery(g *group) *delivery {
 	for _, t := range g.tables {
 		for _, child := range t.links.children {
 			if child.held() {
-				children[t.name] = append(children[t.name], child.definition)
+				children[t.name] = append(children[t.name], child.shape.Table(child.definition))
 			}
 		}
 	}
@@ -76,7 +81,7 @@ func (s *state) newDelivery(g *group) *delivery {
 	}
 	return &delivery{
 		ctx: s.ctx, sink: s.Sink, quota: s.Quota, ledger: memquota.NewLedger(s.Quota),
-		grant: max(grant, s.spanCost()),
+		grant: max(grant, s.spanCost()), rules: s.Shapes, shapings: s.shapingsOf(g),
 		group: Group{
 			Overwrite:  overwrite,
 			Whole:      s.WholeTransactions && !s.SplitTransactions && g.tables[0].joined,
@@ -144,8 +149,11 @@ func (d *delivery) add(blocks []*change.Block, decode func([]change.Row) ([]chan
 	if d.rows == nil {
 		d.rows = rowSlices.Get().(*[]change.Row)
 	}
-	*d.rows, err = decode(*d.rows)
-	return err
+	from := len(*d.rows)
+	if *d.rows, err = decode(*d.rows); err != nil || d.shapings == nil {
+		return err
+	}
+	return d.shapeRows(from)
 }
 
 // addCopied sends one block of a copy as a batch of its own, so that the sink can write it beside others.
@@ -162,6 +170,7 @@ func (d *delivery) addCopied(block *change.Block) error {
 // replace removes a range's rows, but for those that the delivery goes on to write.
 func (d *delivery) replace(keys change.KeyRange) error {
 	batch := d.cut()
+	keys.Table = d.shapings[keys.Table.Name].shape.Table(keys.Table)
 	batch.Replaces = &keys
 	return d.begin().Write(d.ctx, batch)
 }
@@ -193,7 +202,7 @@ func (d *delivery) cut() *change.Batch {
 		commitTS = uint64(batch.Rows[len(batch.Rows)-1].Txn.TS)
 	}
 	d.ledger.Book(commitTS, batch.ID, d.spent)
-	d.rows, d.blocks, d.spent, d.largest = nil, nil, 0, 0
+	d.rows, d.blocks, d.spent, d.largest, d.arena = nil, nil, 0, 0, shape.Arena{}
 
 	id := batch.ID
 	batch.Acknowledge = sync.OnceFunc(func() {
@@ -234,6 +243,10 @@ func (d *delivery) commit(checkpoints []Checkpoint) error {
 		return err
 	}
 	if err := failpoint.Hit("sink/before-commit"); err != nil {
+		return err
+	}
+	checkpoints, err := concealed(d.rules, checkpoints)
+	if err != nil {
 		return err
 	}
 	writer := d.begin()

@@ -19,6 +19,7 @@ const (
 
 // discover gives an entry to each matching name that an event involves, from just before that event.
 func (s *state) discover() error {
+	s.watchUndefined()
 	s.Feed.Idler().Advance(s.events)
 	for range discoveryBatch {
 		if _, pending := s.events.Pending(); !pending {
@@ -88,10 +89,13 @@ func (s *state) finishListing() {
 	if l == nil || !l.done || !s.events.Passed(l.at) {
 		return
 	}
-	tables := 0
+	tables, suspects := 0, s.Shapes.Listed(l.names)
 	for _, name := range l.names {
 		if s.tables[name] == nil && s.Feed.Matches(name) {
-			s.add(name, Unknown).progress.Uncopied = s.NoCopy
+			t := s.add(name, Unknown)
+			if t.progress.Uncopied, t.progress.Lineage = s.NoCopy, suspects[name]; !name.IsDatabase() && s.wasListed.Match(name.Schema, name.Table) {
+				t.progress.Lineage = s.Shapes.Unforeseen()
+			}
 		}
 		if !name.IsDatabase() {
 			tables++
@@ -105,13 +109,15 @@ func (s *state) finishListing() {
 
 // describe reads the definitions of the tables that lack one.
 func (s *state) describe() {
-	if s.describing {
+	s.watchUndefined()
+	if s.takeOffered(); s.describing {
 		return
 	}
 	var names []change.Name
 	wakes := map[change.Name]func(){}
 	for t := range s.undefined {
-		if len(names) < describeBatch && !t.busy && !t.unsure && t.barrier == nil && t.stopped == nil && !t.copyRetry.waiting() && !t.ordered() {
+		if len(names) < describeBatch && !t.busy && !t.unsure && t.barrier == nil && t.stopped == nil && !t.copyRetry.waiting() && !t.ordered() &&
+			!t.unsaved && t.offered == nil {
 			names, wakes[t.name], t.busy = append(names, t.name), t.wake, true
 		}
 	}
@@ -128,14 +134,13 @@ func (s *state) describe() {
 				if err == nil {
 					description = descriptions[i]
 				}
-				s.described(s.tables[name], description)
+				s.offerDescription(s.tables[name], description)
 			}
 		}
 	})
 }
 
 func (s *state) described(t *table, d source.Description) {
-	t.busy = false
 	t.wake()
 	switch {
 	case errors.Is(d.Err, source.ErrChanged):
@@ -153,9 +158,9 @@ func (s *state) described(t *table, d source.Description) {
 	default:
 		t.attach(d.Subscription)
 		t.copyRetry = retry{}
-		s.update(t, d.Table, Progress{
-			Phase: Described, Uncopied: t.progress.Uncopied || t.name.IsDatabase(), Overwrite: t.progress.Overwrite, Unapproved: s.stillUnapproved(t),
-		})
+		s.takeDefinition(t, Checkpoint{Name: t.name, Table: d.Table, Progress: Progress{
+			Phase: Described, Uncopied: t.progress.Uncopied || t.name.IsDatabase(), Overwrite: t.progress.Overwrite, Lineage: t.progress.Lineage,
+		}})
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/shape"
 	"github.com/tailrace-cdc/tailrace/source"
 )
 
@@ -27,11 +29,14 @@ func (m *Manager) load(ctx context.Context, fail context.CancelCauseFunc) (*stat
 		return nil, &cutOverError{*stored.Mark.CutOver}
 	}
 	s := newState(ctx, m, fail)
-	if stored.Checkpoints, err = s.restartMoved(stored.Checkpoints); err != nil {
+	if stored.Checkpoints, err = s.restartMoved(m.revealed(stored.Checkpoints)); err != nil {
 		return nil, fmt.Errorf("note the tables whose routes have changed: %w", err)
 	}
 	if stored.Checkpoints, err = s.setAside(stored.Checkpoints); err != nil {
 		return nil, fmt.Errorf("note the tables that no longer match: %w", err)
+	}
+	if err := s.followRules(stored.Checkpoints); err != nil {
+		return nil, err
 	}
 	if err := s.restore(stored); err != nil {
 		return nil, err
@@ -52,7 +57,7 @@ func (s *state) setAside(checkpoints []Checkpoint) (kept []Checkpoint, err error
 		case s.Feed.Matches(c.Name):
 			kept = append(kept, c)
 		case c.inSink():
-			s.removed[c.Name] = Progress{Phase: Removed, Position: c.Position}
+			s.removed[c.Name] = Progress{Phase: Removed, Position: c.Position, Lineage: s.Shapes.Interrupt(c.Table, c.Lineage)}
 			left = append(left, Checkpoint{Name: c.Name, Progress: s.removed[c.Name]})
 		default:
 			forget = append(forget, c.Name)
@@ -102,15 +107,22 @@ func (m *Manager) startingPoint(ctx context.Context) (Stored, error) {
 		return Stored{}, err
 	}
 	stored := Stored{Mark: &Mark{Position: start}}
+	var names []change.Name
+	for _, d := range descriptions {
+		names = append(names, d.Name)
+	}
+	suspects := m.Shapes.Listed(names)
 	for _, d := range descriptions {
 		checkpoint := Checkpoint{Name: d.Name, Table: d.Table, Progress: Progress{Phase: Described, Position: start, Uncopied: true}}
-		switch {
+		switch checkpoint.Lineage = suspects[d.Name]; {
 		case errors.Is(d.Err, source.ErrChanged):
 			checkpoint.Phase, checkpoint.Refusal = Unknown, d.Err.Error()
 		case d.Err != nil:
 			return stored, fmt.Errorf("table %s: %w", d.Name, d.Err)
 		case d.Table == nil:
 			continue
+		case m.vet(&checkpoint, shape.NoPast) != nil:
+			checkpoint.Table, checkpoint.Phase, checkpoint.Unapproved = nil, Unknown, ""
 		}
 		stored.Checkpoints = append(stored.Checkpoints, checkpoint)
 	}
@@ -119,6 +131,10 @@ func (m *Manager) startingPoint(ctx context.Context) (Stored, error) {
 
 // store writes checkpoints without rows.
 func (m *Manager) store(ctx context.Context, checkpoints []Checkpoint) error {
+	checkpoints, err := concealed(m.Shapes, checkpoints)
+	if err != nil {
+		return err
+	}
 	return m.Sink.Begin(Group{
 		Safe:       func(change.Name) bool { return true },
 		Referenced: func(change.Name) []string { return nil },
@@ -138,6 +154,7 @@ func namesOf(checkpoints []Checkpoint) []change.Name {
 func (s *state) restore(stored Stored) error {
 	mark := stored.Mark
 	s.listed = slices.Equal(mark.Listed, s.Patterns)
+	s.wasListed, _ = config.NewTableFilter(mark.Listed) // with no patterns it matches nothing
 	vouched := map[change.Name]change.SourcePosition{}
 	for _, laggards := range mark.Behind {
 		for _, name := range laggards.Names {

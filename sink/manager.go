@@ -27,7 +27,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/config"
 	"github.com/tailrace-cdc/tailrace/internal/backoff"
+	"github.com/tailrace-cdc/tailrace/internal/shape"
 	"github.com/tailrace-cdc/tailrace/logtail"
 	"github.com/tailrace-cdc/tailrace/memquota"
 	"github.com/tailrace-cdc/tailrace/source"
@@ -60,9 +62,8 @@ type Options struct {
 	Log               *zap.Logger
 	// Rules is nil if none renames, merges, ignores or holds anything.
 	Rules Rules
-	// Admit, if set, returns why a table that DDL brings to a name must wait for approval, or nothing. While the
-	// table waits, it is asked again without the DDL. It is called under the manager's lock.
-	Admit func(name change.Name, ddl *change.DDL) string
+	// Shapes has the column lists, row filters and masks. Nil is none.
+	Shapes *shape.Rules
 }
 
 // Manager runs one changefeed.
@@ -90,6 +91,9 @@ type Manager struct {
 func NewManager(options Options) *Manager {
 	if options.Throttle == nil {
 		options.Throttle = logtail.NewThrottle()
+	}
+	if options.Shapes == nil {
+		options.Shapes = shape.New(new(config.Changefeed))
 	}
 	return &Manager{Options: options, signal: make(chan struct{}, 1)}
 }

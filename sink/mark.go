@@ -27,7 +27,7 @@ func (s *state) currentMark() Mark {
 		// A table that was listed and is not stored yet is left to the next start's list. Its first checkpoint
 		// may be on its way, so the mark must not vouch for it.
 		if t.stored == nil && t.progress.Phase != Absent || t.subscription == nil {
-			listed = listed && t.stored != nil
+			listed = listed && (t.stored != nil || t.progress.Lineage.IsNew())
 			if t.subscription != nil {
 				behind[""] = append(behind[""], t.name)
 			}

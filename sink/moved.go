@@ -42,6 +42,7 @@ func (s *state) restartMoved(checkpoints []Checkpoint) (kept []Checkpoint, err e
 			s.Log.Info("copying the table again, as its route has changed", zap.Stringer("table", c.Name), zap.Stringer("was", c.Place.Name), zap.Stringer("is", name))
 			c.Phase = Unknown
 		}
+		c.Lineage = s.Shapes.Interrupt(c.Table, c.Lineage)
 		c.Table, c.Place, c.Copy, c.Uncopied, c.Refusal, c.Within, c.Changes = nil, Place{}, Copy{}, false, "", change.Txn{}, 0
 		kept, restarted = append(kept, c), append(restarted, c)
 	}

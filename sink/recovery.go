@@ -23,6 +23,7 @@ func (s *state) recoverTask(g *group) *task {
 
 func (s *state) findCheckpoints(names []change.Name) (map[change.Name]*Checkpoint, error) {
 	checkpoints, err := s.Sink.Recover(s.ctx, names)
+	checkpoints = s.revealed(checkpoints)
 	found := make(map[change.Name]*Checkpoint, len(checkpoints))
 	for i := range checkpoints {
 		found[checkpoints[i].Name] = &checkpoints[i]

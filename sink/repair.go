@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/shape"
 	"github.com/tailrace-cdc/tailrace/internal/verify"
 	"github.com/tailrace-cdc/tailrace/source"
 )
@@ -19,6 +20,16 @@ type pipeline struct{ *Manager }
 
 // Pipeline returns what a comparison needs of the changefeed. Only one may use it at a time.
 func (m *Manager) Pipeline() verify.Pipeline { return pipeline{m} }
+
+func (p pipeline) Lineage(ctx context.Context, name change.Name) (lineage *shape.Lineage, err error) {
+	err = p.await(ctx, func(s *state) (bool, error) {
+		if s != nil {
+			lineage = s.past(name).Lineage
+		}
+		return s != nil, p.notLoaded(s)
+	})
+	return lineage, err
+}
 
 func (p pipeline) reach(ctx context.Context, v *visit) (goal change.Boundary, err error) {
 	err = v.patiently(ctx, func(ctx context.Context) (err error) {
@@ -164,10 +175,11 @@ func mayCascade(row *change.Row, referenced []string) bool {
 }
 
 func (h *hold) Mend(remove, write []change.Image) error {
-	s, d, table := h.state, h.delivery, h.checkpoint.Table
+	s, d := h.state, h.delivery
 	defer d.close()
-	h.unsure = true
-	if err := s.Sink.Prepare(s.ctx, table, OverwritingCopy); err != nil {
+	table := d.shapings[h.checkpoint.Name].shape.Table(h.checkpoint.Table)
+	d.shapings, h.unsure = nil, true // the rows come shaped
+	if err := s.prepare(&h.checkpoint, OverwritingCopy); err != nil {
 		return err
 	}
 	if h.unsure = len(remove)+len(write) > 0; !h.unsure {

@@ -211,8 +211,9 @@ func (s *state) skipRowTask(t *table) *task {
 	}
 	return &task{tables: g.tables, weight: slow, run: func() (func(), error) {
 		skipped, err := r.search()
+		shown := r.delivery.shapings.shown(skipped)
 		if err == nil {
-			err = order.keep(skipped)
+			err = order.keep(shown)
 		}
 		return func() {
 			for _, member := range g.tables {
@@ -222,7 +223,7 @@ func (s *state) skipRowTask(t *table) *task {
 				t.finishSkip(err)
 				return
 			}
-			order.skipped = &skipped
+			order.skipped = &shown
 			s.logSkipped(skipped)
 			culprit := s.tables[skipped.Table]
 			culprit.skipped = append(culprit.skipped, skipped)

@@ -47,7 +47,7 @@ func (s *state) snapshotSet(t *table) (together []*table, ready bool) {
 		}
 	}
 	overwriter, _ := As[Overwriter](s.Sink)
-	unordered := s.overwrites(t.progress) && !overwriter.SortsAlike(t.definition)
+	unordered := s.overwrites(t.progress) && (t.shape.HashesKey() || !overwriter.SortsAlike(t.shape.Table(t.definition)))
 	if together == nil && (unordered || !s.Feed.Driver().Chunkable(t.definition) || t.repulls >= maxRepulls || s.Sink.RunsCascades() && keyCascades(t.definition)) {
 		together = []*table{t}
 	}

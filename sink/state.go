@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/config"
 	"github.com/tailrace-cdc/tailrace/source"
 )
 
@@ -22,7 +23,8 @@ type state struct {
 	tables map[change.Name]*table
 	events *source.Subscription
 
-	listed     bool // every table that exists has an entry, or an event ahead that will bring it
+	listed     bool               // every table that exists has an entry, or an event ahead that will bring it
+	wasListed  config.TableFilter // the tables of which that held before the present listing
 	listing    *listing
 	undefined  map[*table]struct{} // those in phase Unknown
 	describing bool
@@ -85,7 +87,10 @@ func (s *state) update(t *table, definition *change.Table, progress Progress) {
 		s.regroupDue = s.regroupDue || s.WholeTransactions || s.parents[t.name] || linked(definition) || linked(t.definition)
 		t.wake()
 	}
-	t.definition, t.progress = definition, progress
+	reshaped := definition != t.definition || progress.Lineage != t.progress.Lineage
+	if t.definition, t.progress = definition, progress; reshaped {
+		s.reshape(t)
+	}
 	if progress.Phase != Absent && progress.Phase != Replicating {
 		t.joined = false
 	}

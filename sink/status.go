@@ -114,6 +114,8 @@ func (t *table) remedy(err error) string {
 		return "`tailrace approve` lets the statement through; `tailrace skip` passes over it"
 	case t.awaitsApproval():
 		return "`tailrace approve` has the table copied"
+	case t.misruled != nil:
+		return "change the rules, and run `tailrace reload`"
 	case err == nil || t.links.refusal != nil:
 		return ""
 	case t.stopped != nil && t.barrier == nil:

@@ -2,6 +2,7 @@ package sink
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -21,9 +22,11 @@ type table struct {
 	routing config.Routing
 
 	definition *change.Table
-	progress   Progress  // but for the position, which the subscription has
-	stored     *Progress // what the sink is known to have, or nil
-	unsaved    bool      // progress must be stored before the table goes on
+	shaping
+	offered  *source.Description // see shapes_ddl.go
+	progress Progress            // but for the position, which the subscription has
+	stored   *Progress           // what the sink is known to have, or nil
+	unsaved  bool                // progress must be stored before the table goes on
 	// surelyAbsent says that, while Absent, the name is really free, and not a table that was never listed.
 	surelyAbsent bool
 
@@ -104,7 +107,7 @@ func (t *table) attached() bool { return t.subscription != nil && !t.detached }
 func (t *table) catchingUp() bool { return t.attached() && t.subscription.CatchingUp() }
 
 func (t *table) detach() {
-	if t.attached() {
+	if t.refuseOffered(); t.attached() {
 		t.subscription.Close()
 		t.detached = true
 	}
@@ -158,13 +161,15 @@ func (t *table) stopCopy() {
 }
 
 // refused reports whether the sink may not be given the table.
-func (t *table) refused() bool { return t.links.refusal != nil || t.progress.Unapproved != "" }
+func (t *table) refused() bool {
+	return t.links.refusal != nil || t.misruled != nil || t.progress.Unapproved != ""
+}
 
 func (t *table) refusal() error {
 	if t.progress.Unapproved != "" {
 		return errors.New(t.progress.Unapproved)
 	}
-	return t.links.refusal
+	return cmp.Or(t.misruled, t.links.refusal)
 }
 
 func (t *table) err() error {

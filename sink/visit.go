@@ -90,7 +90,7 @@ func (s *state) tolerate(g *group, d *delivery) (vet func() error) {
 	var tables []*change.Table
 	for _, t := range g.tables {
 		if tolerant[t.name] && t.complete() && !v.vetted {
-			tables = append(tables, t.definition)
+			tables = append(tables, t.shape.Table(t.definition))
 		}
 	}
 	return func() error {

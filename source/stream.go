@@ -191,7 +191,10 @@ func (s *stream) plantLocked(at Point, seeds ...seed) {
 
 func (s *stream) sproutLocked(reached func(Point) bool) {
 	for len(s.seeds) > 0 && reached(s.seeds[0].at) {
-		s.catalog.install(s.seeds[0].table.Name, s.seeds[0].table, s.resolved.Source)
+		// Other changefeeds may want the defaults that one's rules have kept out of its checkpoint.
+		if table := s.seeds[0].table; !table.Redacted || !s.catalog.trusts(table.Name) {
+			s.catalog.install(table.Name, table, s.resolved.Source)
+		}
 		s.seeds = s.seeds[1:]
 	}
 }

@@ -22,8 +22,12 @@ func inventoryText(cfg *config.Config, report check.Report, all bool) string {
 			fmt.Fprintf(&text, "%s: %s\n\n", s.Title(), cmp.Or(s.Detail, cfg.Sources[s.Name].URI.String()))
 		case "changefeed":
 			c := cfg.Changefeeds[s.Name]
-			fmt.Fprintf(&text, "%s: from %s to %s\n%s%s\n", s.Title(), c.Source, cmp.Or(s.Detail, c.Sink.URI.String()),
+			fmt.Fprintf(&text, "%s: from %s to %s\n%s%s", s.Title(), c.Source, cmp.Or(s.Detail, c.Sink.URI.String()),
 				matchedText(s.Tables, all), notCarriedText(s.NotCarried))
+			for _, p := range s.Previews {
+				text.WriteString(previewText(p))
+			}
+			text.WriteString("\n")
 		}
 	}
 	return text.String()

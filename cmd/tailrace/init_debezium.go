@@ -82,10 +82,16 @@ func translate(ctx context.Context, properties connector.Properties, flags initF
 
 	first := pass()
 	source, secrets := first.File.Source, first.File.Secrets
-	var lacksTLS bool
-	if options.Tables, lacksTLS = listTables(ctx, source, secrets); lacksTLS && first.TLSOptional && flags.fromTLS == "" {
+	// A brief check reads no definitions of a source with many tables.
+	depth := check.Options{Brief: !slices.ContainsFunc(slices.Collect(maps.Keys(properties)), func(key string) bool { return strings.HasPrefix(key, "column.") })}
+	tables, lacksTLS := listTables(ctx, source, secrets, depth)
+	if lacksTLS && first.TLSOptional && flags.fromTLS == "" {
 		source = slices.DeleteFunc(source, func(s draft.Setting) bool { return s.Key == "tls" })
-		options.Tables, _ = listTables(ctx, source, secrets)
+		tables, _ = listTables(ctx, source, secrets, depth)
+	}
+	options.Definitions = map[change.Name]*change.Table{}
+	for _, t := range tables {
+		options.Tables, options.Definitions[t.Name] = append(options.Tables, t.Name), t.Definition
 	}
 	if ctx.Err() != nil {
 		return connector.Translation{}, failure{ctx.Err()}
@@ -96,20 +102,17 @@ func translate(ctx context.Context, properties connector.Properties, flags initF
 }
 
 // listTables returns nil if the source shows none.
-func listTables(ctx context.Context, source draft.Settings, secrets map[string]string) (names []change.Name, lacksTLS bool) {
+func listTables(ctx context.Context, source draft.Settings, secrets map[string]string, depth check.Options) (tables []*check.Table, lacksTLS bool) {
 	probe := &draft.File{SourceName: "main", FeedName: "probe", Source: source, Secrets: secrets, Tables: []string{everyTable}}
 	probe.Sink.Set("uri", draft.Text("stdout:"), "")
 	cfg, err := parseDraft(probe)
 	if err != nil {
 		return nil, false // told when the whole file is checked
 	}
-	for _, section := range check.Run(ctx, cfg, check.Options{Brief: true}) {
-		lacksTLS = lacksTLS || section.LacksTLS
-		for _, t := range section.Tables {
-			names = append(names, t.Name)
-		}
+	for _, section := range check.Run(ctx, cfg, depth) {
+		tables, lacksTLS = append(tables, section.Tables...), lacksTLS || section.LacksTLS
 	}
-	return names, lacksTLS
+	return tables, lacksTLS
 }
 
 func gapsText(gaps []connector.Gap) (text string) {

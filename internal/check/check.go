@@ -13,6 +13,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/shape"
 )
 
 // Options says how far the checks go. The zero Options are thorough.
@@ -41,6 +42,8 @@ type origin interface {
 	survey(ctx context.Context, s *Section, feeds []*config.Changefeed) *inventory
 	// describe returns nil for a table that cannot be read.
 	describe(ctx context.Context, name change.Name) *change.Table
+	// sample passes a table's first rows to emit, until that returns false. It may be called concurrently.
+	sample(ctx context.Context, table *change.Table, limit int, emit func(change.Image) bool) error
 	// checkFeed checks what depends on one changefeed's settings and tables.
 	checkFeed(ctx context.Context, f *feed)
 	close()
@@ -80,6 +83,8 @@ type feed struct {
 	brief     bool
 	connected bool
 	databases []string // of the source, that the changefeed may take tables from
+	// shapes has those of the tables with rules, and nil for a table that they refuse.
+	shapes map[change.Name]*shape.Shape
 }
 
 // Run checks all servers at once. If the context ends, it returns what it has found.
@@ -145,6 +150,7 @@ func (f *feed) check(ctx context.Context) {
 	if held := f.source.inventory(); held != nil {
 		f.choose(held)
 		f.checkPatterns(held)
+		f.checkRules(ctx, held)
 		f.source.checkFeed(ctx, f)
 		f.checkCascades(ctx, held)
 		f.checkRouting()

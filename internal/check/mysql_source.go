@@ -15,6 +15,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/mysqlconn"
 	"github.com/tailrace-cdc/tailrace/internal/mysqlobjects"
 	"github.com/tailrace-cdc/tailrace/internal/mysqlwire"
+	"github.com/tailrace-cdc/tailrace/internal/verify"
 	"github.com/tailrace-cdc/tailrace/memquota"
 	"github.com/tailrace-cdc/tailrace/source"
 	mysqlsource "github.com/tailrace-cdc/tailrace/source/mysql"
@@ -155,4 +156,16 @@ func (m *mysqlSource) describeAll(ctx context.Context, tables []*Table) {
 func (m *mysqlSource) describe(ctx context.Context, name change.Name) *change.Table {
 	table, _ := m.driver.Describe(ctx, name) // reported once the table is in the changefeed
 	return table
+}
+
+func (m *mysqlSource) sample(ctx context.Context, table *change.Table, limit int, emit func(change.Image) bool) error {
+	reader, able := m.driver.(verify.Reader)
+	if !able {
+		return errors.ErrUnsupported
+	}
+	if !m.driver.Chunkable(table) {
+		unordered := *table
+		unordered.Key, table = nil, &unordered
+	}
+	return reader.Rows(ctx, table, verify.Selection{Limit: limit}, emit)
 }

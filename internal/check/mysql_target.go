@@ -109,7 +109,7 @@ func (m *mysqlTarget) checkPacket(f *feed) {
 	unbounded := func(c change.Column) bool {
 		return c.Type == change.JSON || c.Type == change.Geometry || (c.Type == change.Text || c.Type == change.Blob) && c.Length > limit
 	}
-	wide := slices.DeleteFunc(f.definitions(), func(t *change.Table) bool { return !slices.ContainsFunc(t.Columns, unbounded) })
+	wide := slices.DeleteFunc(f.shaped(), func(t *change.Table) bool { return !slices.ContainsFunc(t.Columns, unbounded) })
 	if limit < sourceLimit && len(wide) > 0 {
 		m.needsSetting(f.Section, Warning, fmt.Sprintf("the target's max_allowed_packet of %d bytes is below the source's, so a large row would stop %s", limit, list(namesOf(wide))),
 			"max_allowed_packet", strconv.FormatInt(sourceLimit, 10), "")
@@ -126,7 +126,7 @@ var standIns = map[string][]string{
 
 func (m *mysqlTarget) checkCollations(ctx context.Context, f *feed) {
 	used := map[string]bool{}
-	for _, t := range f.definitions() {
+	for _, t := range f.shaped() {
 		used[t.Collation], used[t.DatabaseCollation] = true, true
 		for _, column := range t.Columns {
 			used[column.Collation] = true

@@ -12,7 +12,7 @@ import (
 // checkZones warns of values that follow the writer's time zone, which the binlog does not hold and no
 // statement can set.
 func (f *feed) checkZones() {
-	for _, table := range f.definitions() {
+	for _, table := range f.shaped() {
 		if columns := zonedColumns(table); len(columns) > 0 {
 			f.add(Warning, fmt.Sprintf("%s stores %s as computed from a TIMESTAMP; the target computes that in UTC, so it differs wherever the writer had another time zone",
 				table.Name, strings.Join(columns, " and ")),

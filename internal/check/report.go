@@ -61,6 +61,7 @@ type Section struct {
 	// These are a changefeed's. Tables is nil if the source could not be asked.
 	Tables     []*Table
 	NotCarried []Object
+	Previews   []Preview
 	// StandIns suggests a collation for each that a MySQL sink lacks.
 	StandIns map[string]string
 }

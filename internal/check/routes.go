@@ -13,7 +13,7 @@ func (f *feed) routes() routes.Routes { return routes.Of(f.config) }
 
 // delivered returns the definitions that were read, as the sink gets them.
 func (f *feed) delivered() (tables []*change.Table) {
-	for _, t := range f.definitions() {
+	for _, t := range f.shaped() {
 		if routed, err := f.routes().Table(t); err == nil { // else checkRouting says why
 			tables = append(tables, routed)
 		}

@@ -37,6 +37,8 @@ type Options struct {
 	Kafka string
 	// Tables is all the source's tables, or nil if they are not known.
 	Tables []change.Name
+	// Definitions has those of them that could be read.
+	Definitions map[change.Name]*change.Table
 }
 
 type translator struct {
@@ -68,6 +70,7 @@ func Translate(properties Properties, options Options) Translation {
 	t.translateSource(options.OwnSource)
 	t.translateTables()
 	t.translateStart()
+	t.translateColumns(options.Definitions)
 	t.translateKafka(options.Kafka)
 	t.translateTransforms()
 	t.translateTopic()

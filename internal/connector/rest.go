@@ -63,6 +63,8 @@ var defaults = map[string]string{
 
 var salt = regexp.MustCompile(`(\.with\.salt\.).*`)
 
+func withoutSalt(key string) string { return salt.ReplaceAllString(key, "${1}xxxxx") }
+
 // reportRest shows only the values of column rules, as any other may be a secret.
 func (t *translator) reportRest() {
 	for _, key := range t.takeAll("") {
@@ -74,7 +76,7 @@ func (t *translator) reportRest() {
 			if !rule.keys.MatchString(key) {
 				continue
 			}
-			switch shown := salt.ReplaceAllString(key, "${1}xxxxx"); {
+			switch shown := withoutSalt(key); {
 			case rule.blocks && strings.HasPrefix(key, "column."):
 				t.blocks(shown+" = "+value, rule.consequence)
 			case rule.blocks:

@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -93,12 +94,32 @@ func TestInitFromDebeziumNeverDropsAMask(t *testing.T) {
 	l.onSource("CREATE TABLE users (id INT PRIMARY KEY, ssn TEXT); CREATE TABLE Secrets LIKE users")
 	p := l.unconfigured()
 	report := p.command("init", "--from-debezium", l.connectorFile(keys{
-		"column.mask.with.8.chars": l.db + ".users.ssn", "table.exclude.list": l.db + ".secrets", "producer.override.bootstrap.servers": "127.0.0.1:1",
+		"column.truncate.to.8.chars": l.db + ".users.ssn", "table.exclude.list": l.db + ".secrets", "producer.override.bootstrap.servers": "127.0.0.1:1",
 	})).require(1, "cannot run yet").stdoutOf(1)
-	requireMentions(t, report, "users.ssn: these columns would be sent unmasked", "also left out "+l.db+".Secrets")
-	requireMentions(t, p.read("tailrace.yaml"), "sent unmasked", `"!`+l.db+`.Secrets"`)
+	requireMentions(t, report, "users.ssn: these columns would be sent whole", "also left out "+l.db+".Secrets")
+	requireMentions(t, p.read("tailrace.yaml"), "sent whole", `"!`+l.db+`.Secrets"`)
 	p.adopt("${SOURCE_PASSWORD}", reader.password)
 	if refusal := p.command("run").require(2, "tables"); strings.Count(refusal.stderr, "\n") != 1 {
 		t.Errorf("the file has other mistakes:\n%s", refusal.stderr)
+	}
+}
+
+func TestInitFromDebeziumTranslatesColumnSettings(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.onSource("CREATE TABLE users (id INT PRIMARY KEY, ssn TEXT, card TEXT, email TEXT); INSERT INTO users VALUES (1, 'hush', 'hush', 'a@x')")
+	p := l.unconfigured()
+	report := p.command("init", "--from-debezium", l.connectorFile(keys{
+		"column.exclude.list": l.db + ".users.ssn", "column.mask.with.3.chars": l.db + ".users.card",
+		"column.mask.hash.SHA-256.with.salt.pepper": l.db + ".users.email", "value.converter.schemas.enable": "false",
+		"producer.override.bootstrap.servers": sharedKafka(t).Addr, "topic.prefix": l.db, "topic.creation.default.partitions": "1",
+	})).require(0).stdout
+	requireMentions(t, report, "export HASH_KEY", "differ from Debezium's")
+	requireOmits(t, report+p.read("tailrace.yaml"), "pepper")
+	p.adopt("${SOURCE_PASSWORD}", reader.password, "${HASH_KEY}", hashKey)
+	p.catchUp()
+	events := readTopic(t, sharedKafka(t).Addr, l.db+"."+l.db+".users", 1)
+	if want := map[string]any{"id": 1.0, "card": "***", "email": hashOf("a@x")}; len(events) != 1 || !maps.Equal(events[0].After, want) {
+		t.Errorf("the topic has %v", events)
 	}
 }

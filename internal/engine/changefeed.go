@@ -11,6 +11,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/config"
 	"github.com/tailrace-cdc/tailrace/internal/routes"
+	"github.com/tailrace-cdc/tailrace/internal/shape"
 	"github.com/tailrace-cdc/tailrace/memquota"
 	"github.com/tailrace-cdc/tailrace/sink"
 )
@@ -73,7 +74,7 @@ func (e *Engine) assembleChangefeed(c *changefeed, all *config.Config) {
 		NoCopy: cfg.Start != config.StartSnapshot, Start: startPosition(cfg),
 		WholeTransactions: cfg.Consistency == config.ConsistencyTransaction, SplitTransactions: cfg.SplitTxn,
 		Workers: all.Workers, Quota: memquota.New(sinkShare(all)), SpanSize: e.memory.spanSize,
-		Copies: e.copies, Throttle: c.source.throttle, Log: c.log, Rules: rules,
+		Copies: e.copies, Throttle: c.source.throttle, Log: c.log, Rules: rules, Shapes: shape.New(cfg),
 	})
 }
 

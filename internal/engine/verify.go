@@ -123,11 +123,11 @@ func compare(ctx context.Context, feed *config.Changefeed, driver source.Driver,
 	if err := refuseIdlePatterns(ctx, request.Tables, matcher(feed.Tables), sourceSide, targetSide); err != nil {
 		return err
 	}
-	return verify.Run(ctx, verify.Options{
+	return verify.Run(ctx, shaped(ctx, feed, verify.Options{
 		Source: sourceSide, Target: targetSide, Pipeline: pipeline, Collations: feed.Sink.Collations, Match: match, Routes: routes.Of(feed),
 		Repair: request.Repair, RowsPerSecond: request.RowsPerSecond, MaxShown: cmp.Or(request.MaxShown, DefaultMaxShown),
 		Patience: cmp.Or(fromSeconds(request.PatienceSeconds), DefaultPatience), Report: report,
-	})
+	}))
 }
 
 // narrowing lets exclusions alone stand for all other tables.

@@ -35,6 +35,7 @@ type Proxy struct {
 	links   map[*link]struct{}
 	flowing chan struct{} // closed unless the proxy is stalled
 	ambush  *ambush
+	record  *bytes.Buffer // nil unless what clients send is kept
 }
 
 // StartProxy listens on loopback and forwards to target, a host:port.
@@ -54,6 +55,18 @@ func StartProxy(target string) (*Proxy, error) {
 // SetDelay holds back what is sent from now on by d in each direction, so a
 // round trip gains twice d. It does not limit throughput.
 func (p *Proxy) SetDelay(d time.Duration) { p.delay.Store(int64(d)) }
+
+// Record keeps what clients send from now on, and returns a function that gives all of that so far.
+func (p *Proxy) Record() (sent func() []byte) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.record = new(bytes.Buffer)
+	return func() []byte {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return bytes.Clone(p.record.Bytes())
+	}
+}
 
 // Redirect drops all current connections, and forwards new ones to another target.
 func (p *Proxy) Redirect(target string) {

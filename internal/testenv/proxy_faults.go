@@ -83,6 +83,9 @@ func (p *Proxy) track(l *link) (forget func()) {
 // admit waits out a stall, and reports whether the data is to be passed on.
 func (p *Proxy) admit(ctx context.Context, l *link, fromClient bool, data []byte) bool {
 	p.mu.Lock()
+	if fromClient && p.record != nil {
+		p.record.Write(data)
+	}
 	flowing := p.flowing
 	p.mu.Unlock()
 	select {

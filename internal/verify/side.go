@@ -7,6 +7,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/dialect"
+	"github.com/tailrace-cdc/tailrace/internal/shape"
 )
 
 // Selection is some of a table's rows. The zero value is all of them.
@@ -93,6 +94,8 @@ type Pipeline interface {
 	// Pin opens a view of the source under a brief lock, and calls held while the target stands still at the
 	// same position. The caller closes the view, unless there is an error.
 	Pin(ctx context.Context, visit Visit, held func(View, Hold) error) (View, error)
+	// Lineage returns what the rules remember of a table.
+	Lineage(ctx context.Context, name change.Name) (*shape.Lineage, error)
 	// Recopy copies the table again, and returns when that is done.
 	Recopy(ctx context.Context, name change.Name) error
 }

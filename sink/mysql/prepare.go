@@ -36,6 +36,9 @@ func (t *target) Prepare(ctx context.Context, table *change.Table, purpose sink.
 		if purpose == sink.RepeatedCopy {
 			return d.emptyForRepeatedCopy(ctx, name)
 		}
+		if err := d.reshape(ctx, table); err != nil {
+			return err
+		}
 		if err := d.refuseMismatch(ctx, table); err != nil {
 			return err
 		}

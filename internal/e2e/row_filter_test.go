@@ -1,0 +1,87 @@
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"go.uber.org/zap"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/rowfilter"
+	"github.com/tailrace-cdc/tailrace/memquota"
+	"github.com/tailrace-cdc/tailrace/source"
+	mysqlsource "github.com/tailrace-cdc/tailrace/source/mysql"
+)
+
+const filteredTable = `SET time_zone = '+00:00', sql_mode = '';
+	CREATE TABLE t (id INT PRIMARY KEY, i INT, u BIGINT UNSIGNED, d DECIMAL(12,3), f FLOAT, x DOUBLE, b BIT(8), y YEAR,
+		ai VARCHAR(20) COLLATE utf8mb4_0900_ai_ci, ci VARCHAR(20) COLLATE utf8mb4_general_ci, cs VARCHAR(20) COLLATE utf8mb4_bin, l1 CHAR(20) CHARSET latin1,
+		raw VARBINARY(20), e ENUM('new', 'Paid', '3'), s SET('a', 'b', 'c'), day DATE, at DATETIME(3), ts TIMESTAMP NULL, span TIME, doc JSON) CHARSET utf8mb4;
+	INSERT INTO t VALUES
+		(1, 0, 0, 0, 0, 0, 0, 0, '', '', '', '', '', 'new', '', '0000-00-00', '0000-00-00', 0, 0, '{}'),
+		(2, -7, 18446744073709551615, -1.5, 0.1, 0.1, 255, 2155, 'Été', 'Été', 'Été', 'Été', 'Été', 'Paid', 'a,c', '2024-02-29', '2024-02-29 23:59:59.999',
+			'2024-02-29 23:00:00', '-01:00:00', '{"k": "Été", "n": 2}'),
+		(3, 7, 18446744073709551614, 10.25, 1.5, 1e100, 1, 2024, 'ete ', 'ete ', 'ete ', 'ete', 'ete ', '3', 'b', '2024-03-01', '2024-03-01', '2024-03-01', '100:00:00', '{"k": "ete", "n": 2.5}'),
+		(4, 12, 5, 100, 3, -3, 2, 1999, '12abc', 'ETE', 'a_c%', 'ß', 'ETE', 'new', 'a', '1999-12-31', '1999-12-31 12:00:00', '1999-12-31 12:00:00', '12:00:00', '{"k": null, "n": "2"}');
+	INSERT INTO t (id) VALUES (5)`
+
+var conditions = strings.Split(strings.ReplaceAll(`i; NOT i; i > 0; i = '7'; i <=> NULL; i IS NULL; i IS NOT TRUE; i IN (7, NULL); i NOT IN (7, NULL); i NOT IN (7, 0); i BETWEEN -7 AND 7
+i NOT BETWEEN 0 AND 7; i % 4 = 3; i % 4 = -3; i DIV 2 = 3; i / 2 = 3.5; i / 0 IS NULL; -i = 7; i & 4; i << 1 = 14; i > 0 XOR id > 3; ABS(i) = 7; SIGN(i) < 0; MOD(i, 5) = 2
+u = 18446744073709551615; u = '18446744073709551615'; u > -1; u > i; BIT_COUNT(u) = 2; d = 10.25; d = '10.25'; d > i; d * 2 = -3; ROUND(d) = -2; FLOOR(d) = -2; CEIL(d) = 11
+TRUNCATE(d, 1) = 10.2; f = 0.1; f = 1.5; x = 0.1; x > 1e99; f > x; b = 255; b & 1; b = b'10'; y = 2024; y > 2000; y = 0
+ai = 'ete'; ai = 'ete '; ci = 'ete'; cs = 'ete'; cs = 'été'; l1 = 'ete'; l1 = 'été '; l1 > 'f'; raw = 'ete'; raw = 'ETE'; ai <> ''; ci IN ('ete', ''); cs NOT IN ('ete'); ci < 'f'
+ci BETWEEN 'a' AND 'ete'; ai = 12; ai; ci = cs; ai = 'ete' COLLATE utf8mb4_bin; ci COLLATE utf8mb4_bin = 'ETE'; ai LIKE 'et%'; ai NOT LIKE 'et%'; ci LIKE '_te'; cs LIKE 'a\_c\%'
+cs LIKE 'É%'; l1 LIKE 'é%'; raw LIKE 'e%'; ai REGEXP '^et'; cs NOT REGEXP '^E'; LENGTH(ai) = 5; CHAR_LENGTH(ai) = 3; LENGTH(l1) = 3; LOWER(cs) = 'été'; UPPER(cs) = 'ETE'
+LEFT(cs, 1) = 'É'; RIGHT(ai, 2) = 'BC'; SUBSTRING(ci, 2, 1) = 'T'; TRIM(ai) = 'ete'; CONCAT(ai, '-', i) = 'ete--7'; COALESCE(ai, 'x') = 'x'; IFNULL(i, 7) = 7; ISNULL(d)
+IF(i > 0, ai, 'no') = 'NO'; CASE WHEN i > 7 THEN 0 ELSE 1 END; CRC32(id) % 2 = 0; CRC32(ai) % 2 = 0; MD5(cs) < '8'; HEX(raw) = '455445'; raw = UNHEX('455445'); ASCII(cs) = 97
+e = 'paid'; e = '3'; e IN ('new', 'x'); e > 'o'; e LIKE 'p%'; e IS NULL; s = 'a,c'; s = ''; s LIKE '%a%'
+day = '2024-02-29'; day < '2024-03-01'; day >= '2024-02-29 00:00:01'; at > '2024-02-29 23:59:59.998'; at = '2024-03-01'; at BETWEEN '2000-01-01' AND '2024-02-29'; at > day; ts < at
+day IN ('2024-03-01', '1999-12-31'); day IS NULL; ts >= '2024-02-29 23:00:00'; DATE(at) = '2024-02-29'; YEAR(day) = 2024; MONTH(at) = 2; DAY(ts) = 29; QUARTER(day) = 4; HOUR(ts) = 23
+MINUTE(at) = 59; WEEKDAY(day) = 3; DAYOFWEEK(day) = 6; YEAR(day) = 0; day > DATE '2000-01-01'; span < '00:00:00'; span > '24:00:00'; span = '12:00'
+doc->>'$.k' = 'ete'; doc->>'$.k' = 'été'; doc->'$.n' = 2; doc->'$.n' > 2; doc->>'$.n' = 2; doc->'$.k' IS NULL; doc->'$.k' = 'ete'; JSON_EXTRACT(doc, '$.n') = '2'`, "\n", "; "), "; ")
+
+func TestRowFilterAgreesWithMySQL(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.onSource(filteredTable)
+	cfg, err := config.Load(l.tailrace(nil, l.mysqlFeed()).configFile())
+	must(t, err)
+	driver, err := mysqlsource.New(cfg.Sources["main"].URI, memquota.New(1<<24), zap.NewNop())
+	must(t, err)
+	defer driver.Close()
+	table, err := driver.Describe(t.Context(), change.Name{Schema: l.db, Table: "t"})
+	must(t, err)
+	var rows []change.Image
+	must(t, driver.Pull(t.Context(), table, source.KeyRange{}, func(row change.Image) bool {
+		rows = append(rows, slices.Clone(row))
+		return true
+	}))
+	conn := l.connect(l.source)
+	must(t, execute(conn, "SET time_zone = '+00:00', NAMES utf8mb4 COLLATE utf8mb4_0900_ai_ci"))
+	for _, condition := range conditions {
+		var want string
+		// In a WHERE, MySQL takes a zero date for NULL.
+		if err := conn.QueryRowContext(t.Context(), "SELECT GROUP_CONCAT(IF(("+condition+"), id, '') ORDER BY id SEPARATOR '') FROM t").Scan(&want); err != nil {
+			t.Errorf("%s: %v", condition, err)
+			continue
+		}
+		filter, err := rowfilter.Compile(condition, table)
+		if err != nil {
+			t.Errorf("%s: %v", condition, err)
+			continue
+		}
+		got := ""
+		for _, row := range rows {
+			if matches, err := filter.Match(row); err != nil {
+				got += "(error)"
+			} else if id, _ := row.Next(); matches {
+				got += string(id)
+			}
+		}
+		if got != want {
+			t.Errorf("%s takes the rows %q, but in MySQL %q", condition, got, want)
+		}
+	}
+}

@@ -1,0 +1,69 @@
+package shape
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/rowfilter"
+)
+
+// deliveredForeignKeys returns the keys that still hold between the shaped tables. It fails if a key's columns
+// would give away the parent's, or if the sink has to run a cascade and would get it wrong.
+func (s *Shape) deliveredForeignKeys(r *Rules, l Lineage) (keys []change.ForeignKey, err error) {
+	for _, key := range s.source.ForeignKeys {
+		parent := r.policyOf(key.Parent, l.forebearsOf(key.Parent))
+		if key.Parent == s.source.Name {
+			parent = r.policyOf(key.Parent, l.Forebears)
+		}
+		holds := true
+		for i, column := range key.Columns[:min(len(key.Columns), len(key.ParentColumns))] {
+			own, theirs := s.treatmentOf(column), key.ParentColumns[i]
+			if parent.hides(theirs) && !own.hidden() {
+				return nil, fmt.Errorf("column `%s` has the values of `%s` in %s, which the rules hide; hide it likewise", column, theirs, key.Parent)
+			}
+			hashedAlike := own.hashed() && !parent.withholds(theirs) && slices.Equal(parent.masksOf(theirs), []config.Mask{own.mask})
+			holds = holds && (!own.hidden() || hashedAlike)
+		}
+		if r.keepsTables && key.Cascades() {
+			if reason := s.spoilsCascade(key, holds, parent); reason != "" {
+				return nil, fmt.Errorf("foreign key %s cascades from %s, which the target must do by itself, as the log does not hold cascaded changes; but %s", key.Name, key.Parent, reason)
+			}
+		}
+		if holds {
+			keys = append(keys, key)
+		}
+	}
+	return keys, nil
+}
+
+func (s *Shape) spoilsCascade(key change.ForeignKey, holds bool, parent policy) string {
+	if !holds {
+		return "the rules hide its columns; deliver them as they are, or hash them in both tables"
+	}
+	for _, name := range key.Columns {
+		column := &s.source.Columns[s.source.ColumnIndex(name)]
+		switch {
+		case s.isHidden(name) && column.Collation != "" && !strings.HasSuffix(column.Collation, "_bin"):
+			return fmt.Sprintf("values of `%s` that are equal under its collation may have different hashes; leave it unmasked, or the table out", name)
+		case s.isHidden(name) && isShortForHash(column, 0):
+			return fmt.Sprintf("column `%s` is too short for a whole hash; leave it unmasked, or the table out", name)
+		case s.isFiltered(name) && (key.CascadesUpdate || column.Nullable):
+			return fmt.Sprintf("a cascade may change `%s`, which the row filter reads; filter by another column, or leave the table out", name)
+		}
+	}
+	// A row's parent is surely in the sink only if the row passes the same test on the same values.
+	for _, condition := range parent.conditions() {
+		columns, _ := rowfilter.Columns(condition) // the parent is refused for an error
+		if !slices.Contains(s.conditions, condition) || slices.ContainsFunc(columns, func(name string) bool {
+			at := slices.IndexFunc(key.Columns, func(own string) bool { return same(own, name) })
+			return at < 0 || at >= len(key.ParentColumns) || !same(key.ParentColumns[at], name)
+		}) {
+			return "it lacks the parents that their row filter keeps out; remove that filter, or leave this table out, " +
+				"or give both tables one filter on the foreign key's columns"
+		}
+	}
+	return ""
+}
