@@ -4,6 +4,8 @@ package change
 type TableOrigin struct {
 	Database string `json:"database"`
 	OID      uint32 `json:"oid"`
+	// Storage is what only the driver reads, to tell what became of the rows between two definitions.
+	Storage string `json:"storage,omitempty"`
 }
 
 // ColumnOrigin is a column as PostgreSQL has it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -92,6 +93,9 @@ type aligner interface {
 // position has an Err. One that was created since is left out, as the log brings it.
 func (f *Feed) DescribeAt(ctx context.Context, start change.SourcePosition) (change.SourcePosition, []Description, error) {
 	driver := f.manager.driver
+	if f.Keeps() {
+		return f.describeAndStart(ctx, start)
+	}
 	if a, ok := driver.(aligner); ok {
 		var err error
 		if start, err = a.Align(ctx, start); err != nil {
@@ -119,6 +123,25 @@ func (f *Feed) DescribeAt(ctx context.Context, start change.SourcePosition) (cha
 			return from.Position(), history.judge(descriptions), nil
 		}
 	}
+}
+
+// describeAndStart is DescribeAt for a source that logs a table only once it is described.
+func (f *Feed) describeAndStart(ctx context.Context, start change.SourcePosition) (change.SourcePosition, []Description, error) {
+	if start != "" {
+		return "", nil, errors.New("this kind of source cannot start at a position; set start to snapshot or now")
+	}
+	driver := f.manager.driver
+	names, err := driver.List(ctx, f.Matches)
+	if err != nil {
+		return "", nil, err
+	}
+	// A table that fails here is left to the next list, so that it holds up no other.
+	descriptions := slices.DeleteFunc(describeAll(ctx, driver, names), func(d Description) bool { return d.Err != nil })
+	now, err := driver.Now(ctx)
+	if err != nil {
+		return "", nil, err
+	}
+	return now.Position(), descriptions, nil
 }
 
 // history is a Handler that notes the first DDL of each name, up to the end of the log.

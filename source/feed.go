@@ -17,6 +17,11 @@ type Feed struct {
 	first   []request    // what it asked for before reading started; guarded by the manager's lock
 
 	catchUps atomic.Int32
+
+	// These say how much of its log a [Keeper] keeps, and are guarded by the manager's lock.
+	need         Point
+	journaled    bool
+	storedEvents *sorter.Cursor // under SoleCopy, keeps the events that follow the stored mark
 }
 
 // Join adds a changefeed, which wants the tables and databases that match.
@@ -37,6 +42,9 @@ func (f *Feed) Leave() {
 	f.Prune()
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if f.storedEvents != nil {
+		f.storedEvents.Close()
+	}
 	m.feeds = slices.DeleteFunc(m.feeds, func(other *Feed) bool { return other == f })
 }
 

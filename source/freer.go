@@ -105,6 +105,9 @@ func (f *freer) reclaim(ctx context.Context) error {
 
 // discard drops the largest backlogs until so many bytes are gone: those that stand still, or with force any.
 func (f *freer) discard(tables []sorter.Usage, bytes int64, force bool) (discarded bool, err error) {
+	if f.manager.options.SoleCopy {
+		return false, nil
+	}
 	for _, table := range tables {
 		if !table.Resolved || table.Bytes == 0 || table.Still < stuckAfter && !force {
 			continue
@@ -130,6 +133,9 @@ func (f *freer) reportStandstill() {
 		return
 	}
 	cause := "no backlog is left to discard"
+	if f.manager.options.SoleCopy {
+		cause = "it has the only copy of the backlog, which waits for the sinks"
+	}
 	if s.outsized != "" {
 		cause = "transaction " + s.outsized + " must fit there whole, and does not"
 	}

@@ -25,6 +25,7 @@ func (m *Manager) keepHouse(ctx context.Context, first journalState) error {
 	s := m.main
 	pending, taken := &first, time.Now()
 	var sizeAfterLast int64
+	var probe syncProbe
 	ticker := time.NewTicker(sweepInterval)
 	defer ticker.Stop()
 	for due := taken; ; {
@@ -41,6 +42,9 @@ func (m *Manager) keepHouse(ctx context.Context, first journalState) error {
 		}
 		if m.starved.Swap(false) || m.options.Store.Cramped() {
 			m.freer.free(ctx)
+		}
+		if m.options.SoleCopy && pending != &first { // records count only with a checkpoint to build on
+			probe = m.releaseSynced(probe)
 		}
 		grown := s.journal.log.Size() - sizeAfterLast
 		switch {

@@ -29,10 +29,12 @@ const quietRecordInterval = 10 * time.Second
 
 // journal keeps the main stream in the wal. A nil journal keeps nothing.
 type journal struct {
-	log *wal.Log
+	log   *wal.Log
+	quiet time.Duration // see quietRecordInterval
 
 	// Guarded by the stream's lock.
 	whole    wal.LSN // the last record that ended a transaction
+	position change.SourcePosition // after whole
 	recorded time.Time
 
 	checkpointMu sync.Mutex
@@ -53,7 +55,7 @@ func (j *journal) append(span *change.Span, installed []tracked, blocks []*chang
 			block.Release()
 		}
 	}
-	if j == nil || len(blocks) == 0 && len(installed) == 0 && !endsPieces && time.Since(j.recorded) < quietRecordInterval {
+	if j == nil || len(blocks) == 0 && len(installed) == 0 && !endsPieces && time.Since(j.recorded) < j.quiet {
 		release()
 		return nil
 	}
@@ -77,7 +79,7 @@ func (j *journal) append(span *change.Span, installed []tracked, blocks []*chang
 	parts[0] = header
 	lsn, err := j.log.Append(wal.Record{Parts: parts, EndsTransaction: !span.Open(), Done: release})
 	if err == nil && !span.Open() {
-		j.whole, j.recorded = lsn, time.Now()
+		j.whole, j.position, j.recorded = lsn, span.To.Source, time.Now()
 	}
 	return err
 }
@@ -179,6 +181,9 @@ func (p *replayer) Apply(_ wal.LSN, payload []byte) error {
 		s.sorter.Resolve(span.To)
 	}
 	err := s.manager.options.Store.MakeRoom(p.ctx)
+	if errors.Is(err, sorter.ErrNoRoom) && s.manager.options.SoleCopy {
+		return fmt.Errorf("data-dir is too full to replay the wal, which has the only copy of the backlog; free its disk, or raise disk-quota: %w", err)
+	}
 	if errors.Is(err, sorter.ErrNoRoom) {
 		// No sink drains and nothing is freed before the replay ends.
 		s.log.Warn("data-dir is too full to replay the wal; the backlog is read from the source again")
@@ -226,7 +231,7 @@ func (p *replayer) undoPieces() error {
 
 // forget makes the wal's contents void, before the sorter's files are emptied.
 func (j *journal) forget(ctx context.Context) error {
-	j.whole = j.log.Last()
+	j.whole, j.position = j.log.Last(), ""
 	j.checkpointed = j.whole
 	return j.log.Checkpoint(ctx, j.whole, nil)
 }

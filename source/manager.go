@@ -47,6 +47,8 @@ type Options struct {
 	// SpanSize is the weight, in bytes, at which a span is cut. One may reach half as much again, and a row.
 	SpanSize int
 	WAL      wal.Options // the manager sets Free
+	// SoleCopy lets a [Keeper] drop what the wal has synced. No backlog is then discarded.
+	SoleCopy bool
 	Log      *zap.Logger
 }
 
@@ -54,6 +56,7 @@ type Options struct {
 type Manager struct {
 	options Options
 	driver  Driver
+	keeper  Keeper // the driver, if it is one
 	main    *stream
 	freer   *freer
 
@@ -68,6 +71,7 @@ type Manager struct {
 	feeds       []*Feed
 	reading     bool
 	lastCatchUp int
+	synced      Point // up to which the wal is durable; known only under SoleCopy
 	launch      func(func(context.Context) error) // starts a goroutine that Run owns
 }
 
@@ -76,6 +80,9 @@ func New(options Options) *Manager {
 	m := &Manager{options: options, driver: options.Driver, arrived: make(chan struct{}, 1), started: make(chan struct{})}
 	m.main, m.freer = newStream(m, options.Name, options.Log), &freer{manager: m}
 	m.mayBeUnwanted.Store(true)
+	if m.keeper, _ = m.driver.(Keeper); m.keeper != nil {
+		m.keeper.Want(m.main.sorter.Wanted)
+	}
 	return m
 }
 
@@ -86,6 +93,13 @@ func (m *Manager) Run(ctx context.Context) error {
 	restored, err := m.replay(ctx)
 	if err != nil {
 		return ignoreCancel(ctx, err)
+	}
+	if m.keeper != nil {
+		tending, stop := context.WithCancel(ctx)
+		var tender sync.WaitGroup
+		defer tender.Wait()
+		defer stop()
+		tender.Go(func() { m.keeper.Tend(tending) })
 	}
 	if err = m.place(ctx, restored); err == nil {
 		err = m.read(ctx)
@@ -108,7 +122,10 @@ func (m *Manager) replay(ctx context.Context) (restored bool, err error) {
 	if err != nil {
 		return false, fmt.Errorf("open the wal: %w", err)
 	}
-	m.main.journal = &journal{log: log, whole: log.Last()}
+	m.main.journal = &journal{log: log, whole: log.Last(), position: m.main.resolved.Source, quiet: quietRecordInterval}
+	if m.options.SoleCopy {
+		m.main.journal.quiet = sweepInterval
+	}
 	if report.Damage != nil {
 		m.options.Log.Warn("the wal is damaged; what it lost is read from the source again", zap.Error(report.Damage))
 	}
@@ -123,12 +140,17 @@ func (m *Manager) replay(ctx context.Context) (restored bool, err error) {
 
 // place decides where reading starts: where the wal ends if that serves anyone, else where the changefeed
 // that is furthest needs it. The others catch up beside that one.
+//
+// A keeper may have been released past the wal's end, and has few readers to spare, so there the oldest need counts.
 func (m *Manager) place(ctx context.Context, restored bool) error {
-	wanted, complete, err := m.firstRequests(ctx)
+	wanted, complete, err := m.firstRequests(ctx, restored && m.options.SoleCopy)
 	if err != nil {
 		return err
 	}
-	if restored && (!complete || m.walServes(wanted)) {
+	if restored && (!complete && (m.keeper == nil || m.options.SoleCopy) || m.walServes(wanted)) {
+		if m.options.SoleCopy {
+			m.trustRestoredWAL()
+		}
 		return nil
 	}
 	if restored || m.main.journal.log.Last() > 0 {
@@ -137,8 +159,8 @@ func (m *Manager) place(ctx context.Context, restored bool) error {
 		}
 	}
 	start := m.furthestNeed()
-	if start == nil { // all have left meanwhile
-		start = wanted[0].point
+	if start == nil || m.keeper != nil { // nil if all have left meanwhile
+		start = slices.MinFunc(wanted, func(a, b request) int { return comparePoints(a.point, b.point) }).point
 	}
 	return m.main.start(start)
 }
@@ -158,8 +180,12 @@ func (m *Manager) furthestNeed() (furthest Point) {
 	return furthest
 }
 
-func (m *Manager) firstRequests(ctx context.Context) (wanted []request, complete bool, err error) {
+// firstRequests waits for some feed to ask, unless it may return none.
+func (m *Manager) firstRequests(ctx context.Context, orNone bool) (wanted []request, complete bool, err error) {
 	var grace <-chan time.Time
+	if orNone {
+		grace = time.After(slowFeedGrace)
+	}
 	for late := false; ; {
 		select {
 		case <-m.arrived:
@@ -174,7 +200,7 @@ func (m *Manager) firstRequests(ctx context.Context) (wanted []request, complete
 			wanted, complete = append(wanted, feed.first...), complete && feed.first != nil
 		}
 		m.mu.Unlock()
-		if len(wanted) > 0 && (complete || late) {
+		if len(wanted) > 0 && complete || late && (len(wanted) > 0 || orNone) {
 			return wanted, complete, nil
 		}
 		if grace == nil {
@@ -236,6 +262,11 @@ func (m *Manager) Reach(ctx context.Context) (change.Boundary, error) {
 	var reached change.Boundary
 	if err := m.awaitStart(ctx); err != nil {
 		return reached, err
+	}
+	if m.keeper != nil {
+		if err := m.keeper.Survey(ctx); err != nil {
+			return reached, err
+		}
 	}
 	end, err := m.driver.End(ctx)
 	if err != nil {

@@ -18,7 +18,7 @@ const maxSpanTxns = 4096
 //   - when it is full, so in a backlog thousands of transactions share one;
 //   - around an event, which has a span to itself;
 //   - inside a transaction that fills a span alone;
-//   - where a seed or an exact errand needs a boundary.
+//   - where a seed, an exact errand or an exported snapshot needs a boundary.
 type reader struct {
 	ctx     context.Context
 	stream  *stream
@@ -152,7 +152,7 @@ func (r *reader) Commit(point Point, more bool) error {
 	r.point = point
 	s := r.stream
 	full := r.builder.Size() >= s.manager.options.SpanSize
-	if more && !urgent && !full && r.uncut < maxSpanTxns && !s.exactErrandDue(point) {
+	if more && !urgent && !full && r.uncut < maxSpanTxns && !s.boundaryDue(point) {
 		return nil
 	}
 	if err := r.cutWhole(r.take(), true); err != nil {

@@ -32,6 +32,7 @@ type stream struct {
 	pace         pace
 	heldBack     atomic.Bool // a catch-up reader waits for its backlog to be delivered
 	exactErrands atomic.Int32
+	exports      atomic.Int32 // snapshots that are being exported
 	firstTS      atomic.Uint64 // of the first transaction that this process read
 
 	mu       sync.Mutex
@@ -76,13 +77,17 @@ func (s *stream) start(at Point) error {
 // run reads the log until the context ends, reconnecting as needed. It fails only if data-dir does.
 func (s *stream) run(ctx context.Context) error {
 	var retry backoff.Backoff
+	read := s.manager.driver.Read
+	if keeper := s.manager.keeper; keeper != nil && s == s.manager.main {
+		read = keeper.Follow
+	}
 	for {
 		from, err := s.manager.driver.Parse(s.sorter.Resolved().Source)
 		if err != nil {
 			return err
 		}
 		r := newReader(ctx, s, from)
-		readErr := s.manager.driver.Read(ctx, from, r)
+		readErr := read(ctx, from, r)
 		if err := r.abandon(); err != nil && ctx.Err() == nil {
 			return err
 		}
@@ -171,7 +176,11 @@ func (s *stream) runErrandsLocked(at Point) {
 	})
 }
 
-func (s *stream) exactErrandDue(at Point) bool {
+// boundaryDue reports whether someone needs the span to end at this very point.
+func (s *stream) boundaryDue(at Point) bool {
+	if s.exports.Load() > 0 {
+		return true
+	}
 	if s.exactErrands.Load() == 0 {
 		return false
 	}

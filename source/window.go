@@ -73,6 +73,9 @@ func (w *Window) Close() {
 
 // Snapshot opens an unchanging view of tables, and returns the boundary of the main stream that it shows.
 func (f *Feed) Snapshot(ctx context.Context, tables []*change.Table) (Snapshot, change.Boundary, error) {
+	if f.Keeps() {
+		return f.exportSnapshot(ctx, tables)
+	}
 	main := f.manager.main
 	var at change.Boundary
 	var pin *errand

@@ -160,6 +160,9 @@ func (l *Log) Checkpoint(ctx context.Context, through LSN, state []byte) error {
 // Last returns the highest LSN in use, or zero. After Open it may be that of a skip record.
 func (l *Log) Last() LSN { return l.queue.lastLSN() }
 
+// Synced returns an LSN up to which all records are durable.
+func (l *Log) Synced() LSN { return LSN(l.writer.synced.Load()) }
+
 // Size returns the bytes of the segments and the checkpoint.
 func (l *Log) Size() int64 { return l.writer.files.size.Load() }
 
