@@ -9,6 +9,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/tailrace-cdc/tailrace/internal/bufferaccount"
 	"github.com/tailrace-cdc/tailrace/internal/mysqlwire"
 )
 
@@ -26,7 +27,7 @@ const (
 
 // payload inflates a compressed transaction one event at a time, as it arrives.
 type payload struct {
-	account *mysqlwire.Account
+	account *bufferaccount.Account
 	booked  int64
 
 	body        summingReader

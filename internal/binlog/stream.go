@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tailrace-cdc/tailrace/internal/bufferaccount"
 	"github.com/tailrace-cdc/tailrace/internal/mysqlwire"
 )
 
@@ -68,7 +69,7 @@ type Stream struct {
 }
 
 // Dump turns the connection into a stream.
-func Dump(conn *mysqlwire.Conn, request Request, account *mysqlwire.Account) (*Stream, error) {
+func Dump(conn *mysqlwire.Conn, request Request, account *bufferaccount.Account) (*Stream, error) {
 	// Naming any algorithm tells the server that we know checksums. NONE spares the first rotation one,
 	// which comes before the format description that says whether there are any.
 	setup := fmt.Sprintf("SET @source_binlog_checksum = 'NONE', @master_binlog_checksum = 'NONE', "+
@@ -93,7 +94,7 @@ func Dump(conn *mysqlwire.Conn, request Request, account *mysqlwire.Account) (*S
 }
 
 // NewStream reads the reply to a dump command that has been sent.
-func NewStream(messages Messages, account *mysqlwire.Account) *Stream {
+func NewStream(messages Messages, account *bufferaccount.Account) *Stream {
 	return &Stream{
 		messages: messages, payload: payload{account: account},
 		long: mysqlwire.NewBuffer(account), inflated: mysqlwire.NewBuffer(account),

@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/tailrace-cdc/tailrace/internal/allocation"
+	"github.com/tailrace-cdc/tailrace/internal/bufferaccount"
 	"github.com/tailrace-cdc/tailrace/internal/mysqlwire"
 	"github.com/tailrace-cdc/tailrace/memquota"
 )
@@ -68,7 +69,7 @@ func compressed(t testing.TB, end uint32, events ...[]byte) []byte {
 // drain returns the events after the opening, without their bodies.
 func drain(t testing.TB, messages [][]byte, long int, skipTo uint64) (events []Event, s *Stream, err error) {
 	quota := memquota.New(1 << 20)
-	s = NewStream(&script{messages: messages, long: long}, mysqlwire.NewAccount(quota))
+	s = NewStream(&script{messages: messages, long: long}, bufferaccount.New(quota))
 	s.skipTo = skipTo
 	for {
 		var event *Event
@@ -138,7 +139,7 @@ func TestDamageIsFoundBeforeACommit(t *testing.T) {
 }
 
 func TestLongEventGetsItsMemoryAsItArrives(t *testing.T) {
-	buffer := mysqlwire.NewBuffer(mysqlwire.NewAccount(memquota.New(0)))
+	buffer := mysqlwire.NewBuffer(bufferaccount.New(memquota.New(0)))
 	if err := fill(&buffer, bytes.NewReader(make([]byte, 1000)), maxEventSize); err == nil || cap(buffer.Bytes) > 4<<20 {
 		t.Errorf("a false length took %d bytes, and gave %v", cap(buffer.Bytes), err)
 	}

@@ -1,17 +1,19 @@
 package mysqlwire
 
+import "github.com/tailrace-cdc/tailrace/internal/bufferaccount"
+
 // keptSize is the largest Buffer that is kept for reuse, and so is part of the process's fixed memory.
 const keptSize = 128 << 10
 
 // Buffer is reusable memory that counts against a quota while it is large.
 type Buffer struct {
 	Bytes   []byte
-	account *Account
+	account *bufferaccount.Account
 	booked  int64
 }
 
 // NewBuffer returns an empty buffer.
-func NewBuffer(account *Account) Buffer { return Buffer{account: account} }
+func NewBuffer(account *bufferaccount.Account) Buffer { return Buffer{account: account} }
 
 // Resize sets the length, and keeps the contents.
 func (b *Buffer) Resize(n int) {

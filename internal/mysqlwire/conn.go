@@ -19,6 +19,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/bufferaccount"
 	"github.com/tailrace-cdc/tailrace/internal/mysqlconn"
 )
 
@@ -76,7 +77,7 @@ type Conn struct {
 }
 
 // Dial connects and logs in. Messages longer than the connection's own buffer count against the quota.
-func Dial(ctx context.Context, uri config.URI, account *Account, silence time.Duration) (*Conn, error) {
+func Dial(ctx context.Context, uri config.URI, account *bufferaccount.Account, silence time.Duration) (*Conn, error) {
 	encryption, err := mysqlconn.TLS(uri)
 	if err != nil {
 		return nil, err

@@ -22,6 +22,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/config"
 	"github.com/tailrace-cdc/tailrace/internal/binlog"
+	"github.com/tailrace-cdc/tailrace/internal/bufferaccount"
 	"github.com/tailrace-cdc/tailrace/internal/mysqlconn"
 	"github.com/tailrace-cdc/tailrace/internal/mysqlwire"
 	"github.com/tailrace-cdc/tailrace/internal/sqltext"
@@ -61,7 +62,7 @@ const (
 
 type driver struct {
 	uri     config.URI
-	account *mysqlwire.Account
+	account *bufferaccount.Account
 	log     *zap.Logger
 
 	silence   time.Duration // after which a connection counts as lost
@@ -79,7 +80,7 @@ func New(uri config.URI, quota *memquota.Quota, log *zap.Logger) (source.Driver,
 		return nil, fmt.Errorf("%s is not the address of one MySQL server", uri)
 	}
 	d := &driver{
-		uri: uri, account: mysqlwire.NewAccount(quota), log: log,
+		uri: uri, account: bufferaccount.New(quota), log: log,
 		silence: defaultSilence, snapshots: make(chan struct{}, maxSnapshots),
 	}
 	d.control = newPool(controlConnections, d.dial)

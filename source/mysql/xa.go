@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tailrace-cdc/tailrace/internal/binlog"
+	"github.com/tailrace-cdc/tailrace/internal/bufferaccount"
 	"github.com/tailrace-cdc/tailrace/internal/mysqlwire"
 )
 
@@ -33,7 +34,7 @@ type prepared struct {
 
 // preparedSet holds the XA transactions that await their outcome.
 type preparedSet struct {
-	account *mysqlwire.Account
+	account *bufferaccount.Account
 	byXID   map[string]*prepared
 	current *prepared // is being read
 	size    int64

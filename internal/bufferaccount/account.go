@@ -1,4 +1,5 @@
-package mysqlwire
+// Package bufferaccount counts the buffers of connections against a quota.
+package bufferaccount
 
 import (
 	"sync"
@@ -15,8 +16,8 @@ type Account struct {
 	held, booked int64
 }
 
-// NewAccount returns an account that holds nothing.
-func NewAccount(quota *memquota.Quota) *Account { return &Account{quota: quota} }
+// New returns an account that holds nothing.
+func New(quota *memquota.Quota) *Account { return &Account{quota: quota} }
 
 // Limit returns the most that the account takes of its quota.
 func (a *Account) Limit() int64 { return a.quota.Limit() / 2 }
