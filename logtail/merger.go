@@ -22,6 +22,7 @@ type merger struct {
 
 	// latest has, for a chunk that overwrites, the last image under each key that changed; nil if it is gone.
 	// Which of them lie in the chunk's range only the server knows, and writing the others does no harm.
+	// For another chunk it has those of its rows that only partial updates have changed.
 	latest map[string]change.Image
 	spare  int64
 	// ancestorChanged is set if a cascade may have reached rows outside the chunk, such as those.
@@ -50,22 +51,46 @@ func (m *merger) observe(row *change.Row) {
 	if m.keys == nil {
 		m.keys = m.index(m.job.Table.Key)
 	}
+	if row.Partial {
+		m.complete(row)
+		return
+	}
 	// Stored bytes are compared, never a collation: a key that only changes case has both images here.
 	for i, image := range [...]change.Image{row.Before, row.After} {
 		if image != nil {
 			m.scratch = image.Project(m.scratch[:0], row.Table.Key)
-			if place, ok := m.keys.find(m.scratch); ok {
-				m.touched[place] = true
+			if entry, ok := m.keys.find(m.scratch); ok {
+				m.touched[entry.place] = true
 			}
 			if m.job.Overwrite {
 				m.remember(m.scratch, image, i == 1)
+			} else if len(m.latest) > 0 {
+				delete(m.latest, string(m.scratch))
 			}
 		}
 	}
 }
 
+// complete follows an update that lacks some values. It cannot have given the sink the row, so the chunk must.
+// The chunk's row may be newer than the update, but the last change of each column comes last in the window.
+func (m *merger) complete(row *change.Row) {
+	if m.cascaded = row.ChangesKey(); m.cascaded {
+		return
+	}
+	m.scratch = row.After.Project(m.scratch[:0], row.Table.Key)
+	older := m.latest[string(m.scratch)]
+	if entry, ok := m.keys.find(m.scratch); ok && !m.touched[entry.place] {
+		m.touched[entry.place], older = true, entry.image
+		m.spare += int64(len(older)) + entryCost + int64(len(m.scratch)) // it only moves
+	}
+	if older != nil {
+		m.remember(m.scratch, row.After.Over(older), true)
+	}
+}
+
+const entryCost = 96
+
 func (m *merger) remember(key, image change.Image, exists bool) {
-	const entryCost = 96
 	old, known := m.latest[string(key)]
 	if m.spare += int64(len(old)); !known {
 		m.spare -= int64(len(key)) + entryCost
@@ -188,15 +213,15 @@ func (e indexEntry) compare(hash uint64) int {
 	return cmp.Compare(e.hash, hash)
 }
 
-func (x *rowIndex) find(values change.Image) (rowPlace, bool) {
+func (x *rowIndex) find(values change.Image) (indexEntry, bool) {
 	hash := maphash.Bytes(x.seed, values)
 	i, _ := slices.BinarySearchFunc(x.entries, hash, indexEntry.compare)
 	for ; i < len(x.entries) && x.entries[i].hash == hash; i++ {
 		if x.scratch = x.entries[i].image.Project(x.scratch[:0], x.columns); bytes.Equal(x.scratch, values) {
-			return x.entries[i].place, true
+			return x.entries[i], true
 		}
 	}
-	return rowPlace{}, false
+	return indexEntry{}, false
 }
 
 func (m *merger) eachBlock(visit func(block int, rows []change.Row)) {

@@ -32,6 +32,7 @@ type streamer struct {
 	spanCost    int64
 	split       bool
 
+	strays   strays
 	stop     source.Piece // the event at which it stopped, if any
 	finished bool         // it reached the end of the range
 }
@@ -51,6 +52,7 @@ func (s *state) streamTask(g *group) *task {
 	for i, t := range g.tables {
 		w.checkpoints[i], w.flowing[i] = Checkpoint{Name: t.name, Table: t.definition, Progress: t.progress}, t.flowing()
 	}
+	w.strays = straysOf(w.checkpoints)
 	vet := s.tolerate(g, w.delivery)
 	return &task{tables: g.tables, settles: true, run: func() (func(), error) {
 		defer w.delivery.close()
@@ -64,6 +66,7 @@ func (s *state) streamTask(g *group) *task {
 		return func() {
 			w.scan.Commit()
 			s.adoptAll(stored)
+			s.restartStrayed(w.strays)
 			s.rowsDelivered.Add(w.delivery.delivered)
 			for i, rows := range w.rows {
 				if rows > 0 {
@@ -119,6 +122,7 @@ func (w *streamer) run() ([]Checkpoint, error) {
 			return nil, errUnordered
 		}
 		w.checkpoints[i].moveTo(at)
+		w.strays.spoil(&w.checkpoints[i])
 		stored = append(stored, w.checkpoints[i])
 	}
 	return stored, w.delivery.commit(stored)
@@ -138,6 +142,7 @@ func (w *streamer) read() (bool, error) {
 	decode := func(rows []change.Row) ([]change.Row, error) {
 		start := len(rows)
 		rows, err := w.scan.AppendRows(rows, wanted)
+		w.strays.observe(rows[start:])
 		return rows[:start+len(skips.filter(w.ignored.filter(rows[start:])))], err
 	}
 	var last change.Timestamp // of the last piece

@@ -202,6 +202,14 @@ func (c *changeEncoder) encodeRun(ctx context.Context, run *tableRun) error {
 	if !run.plan.keyed() {
 		return c.encodeInOrder(ctx, run, waiting)
 	}
+	if slices.ContainsFunc(waiting, func(i int32) bool { return c.rows[i].Partial }) {
+		return c.encodePartly(ctx, run, waiting)
+	}
+	return c.encodeWhole(ctx, run, waiting)
+}
+
+// encodeWhole encodes changes to a table with a key, none of them partial.
+func (c *changeEncoder) encodeWhole(ctx context.Context, run *tableRun, waiting []int32) error {
 	net, err := c.fold(run.plan, c.rows, waiting)
 	if err != nil {
 		return err
@@ -280,7 +288,7 @@ func (c *changeEncoder) encodeExactly(ctx context.Context, run *tableRun, net []
 	for _, n := range net {
 		d := uniqueDifference // a row that comes or goes
 		if n.before >= 0 && n.after >= 0 {
-			d = run.plan.compare(c.rows[n.before].Before, c.rows[n.after].After)
+			d = run.plan.differenceOf(&c.rows[n.before], c.rows[n.after].After)
 			reinserts = reinserts || d == uniqueDifference
 		}
 		c.differences = append(c.differences, d)

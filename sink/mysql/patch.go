@@ -98,7 +98,9 @@ func (c *changeEncoder) encodePatches(ctx context.Context, run *tableRun, net []
 	for i, n := range net {
 		var own patchKind
 		if d := c.differences[i]; d == plainDifference || d == slightDifference {
-			own = c.patch.kindOf(p, c.rows[n.before].Before, c.rows[n.after].After)
+			if own.changed = ^columnSet(0); !c.rows[n.before].KeyOnly {
+				own = c.patch.kindOf(p, c.rows[n.before].Before, c.rows[n.after].After)
+			}
 			if at := slices.IndexFunc(kinds, func(k kind) bool { return k.patchKind == own }); at >= 0 {
 				kinds[at].rows++
 			} else if len(kinds) < maxPatchKinds {

@@ -225,10 +225,14 @@ func (p *plan) appendList(dst []byte, columns []int, values [][]byte, ending str
 	return append(append(dst, ending...), ')'), nil
 }
 
-// appendPairs adds name=value for each of the columns.
+// appendPairs adds name=value for each of the columns whose value is known.
 func (p *plan) appendPairs(dst []byte, names []string, columns []int, values [][]byte, separator string) (_ []byte, err error) {
-	for n, i := range columns {
-		if n > 0 {
+	start := len(dst)
+	for _, i := range columns {
+		if change.IsUnchanged(values[i]) {
+			continue
+		}
+		if len(dst) > start {
 			dst = append(dst, separator...)
 		}
 		dst = append(append(dst, names[i]...), '=')
