@@ -93,7 +93,10 @@ func (s *state) finishListing() {
 	for _, name := range l.names {
 		if s.tables[name] == nil && s.Feed.Matches(name) {
 			t := s.add(name, Unknown)
-			if t.progress.Uncopied, t.progress.Lineage = s.NoCopy, suspects[name]; !name.IsDatabase() && s.wasListed.Match(name.Schema, name.Table) {
+			// A source that logs a table only from now on has not logged what happened to it since the start.
+			t.progress.Uncopied = s.NoCopy && !s.Feed.Keeps()
+			t.progress.Lineage = suspects[name]
+			if !name.IsDatabase() && s.wasListed.Match(name.Schema, name.Table) {
 				t.progress.Lineage = s.Shapes.Unforeseen()
 			}
 		}

@@ -82,6 +82,7 @@ func (s *state) saveMark() {
 		return
 	}
 	s.marking = true
+	need := s.currentNeed()
 	s.background(func() func() {
 		var err error
 		if isNew {
@@ -94,6 +95,7 @@ func (s *state) saveMark() {
 				return
 			}
 			s.lastMark, s.markErr = Encode(mark), nil
+			s.Feed.Stored(need)
 			free = slices.DeleteFunc(free, func(t *table) bool { return !s.stillFree(t, mark.Position) })
 			for _, t := range free {
 				if t.busy = true; t.stored != nil {

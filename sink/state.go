@@ -142,6 +142,7 @@ func (s *state) step(tick bool) {
 	}
 	if tick {
 		s.relieveRetries()
+		s.tellJournaled()
 		if s.trustedTicks++; s.trustedTicks >= confirmTicks {
 			s.doubtMark()
 		}
@@ -173,7 +174,7 @@ func (s *state) end(outer context.Context) {
 	for _, t := range s.tables {
 		t.stopCopy()
 	}
-	mark := s.currentMark()
+	mark, need := s.currentMark(), s.currentNeed()
 	s.mu.Unlock()
 	if outer.Err() == nil || !s.markIsNew(mark) {
 		return
@@ -182,5 +183,7 @@ func (s *state) end(outer context.Context) {
 	defer cancel()
 	if err := s.Sink.SaveMark(ctx, mark); err != nil {
 		s.Log.Warn("no last mark was stored; the next start reads a little more of the log", zap.Error(err))
+		return
 	}
+	s.Feed.Stored(need)
 }

@@ -131,11 +131,14 @@ func (f *Feed) describeAndStart(ctx context.Context, start change.SourcePosition
 		return "", nil, errors.New("this kind of source cannot start at a position; set start to snapshot or now")
 	}
 	driver := f.manager.driver
+	if _, err := driver.Now(ctx); err != nil { // the log is kept from here on
+		return "", nil, err
+	}
 	names, err := driver.List(ctx, f.Matches)
 	if err != nil {
 		return "", nil, err
 	}
-	// A table that fails here is left to the next list, so that it holds up no other.
+	// A table that fails here is left to the next list, and then copied, so that it holds up no other.
 	descriptions := slices.DeleteFunc(describeAll(ctx, driver, names), func(d Description) bool { return d.Err != nil })
 	now, err := driver.Now(ctx)
 	if err != nil {

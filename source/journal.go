@@ -33,7 +33,7 @@ type journal struct {
 	quiet time.Duration // see quietRecordInterval
 
 	// Guarded by the stream's lock.
-	whole    wal.LSN // the last record that ended a transaction
+	whole    wal.LSN               // the last record that ended a transaction
 	position change.SourcePosition // after whole
 	recorded time.Time
 

@@ -26,8 +26,22 @@ type Keeper interface {
 	Follow(ctx context.Context, from Point, handler Handler) error
 	// Release says that no reading will start before the point. It does not block.
 	Release(before Point)
-	// Kept returns how many bytes of its log the source last kept for us, if that is known.
-	Kept() (bytes int64, known bool)
+	// Kept returns how many bytes of its log the source last kept for us, or -1 if that is unknown.
+	Kept() int64
+}
+
+// Doubter is a [Handler] that wants to hear of tables which are not tracked, from a log that does not show all DDL.
+type Doubter interface {
+	// Doubt says that a definition which was read before this place may be out of date here.
+	Doubt(name change.Name)
+}
+
+func (r *reader) Doubt(name change.Name) {
+	r.stream.mu.Lock()
+	defer r.stream.mu.Unlock()
+	for _, w := range r.stream.watchers {
+		w.touched[name] = true
+	}
 }
 
 // Need is what a changefeed would ask of the log if it started again now.
@@ -60,7 +74,7 @@ func (f *Feed) Stored(need Need) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if f.need = oldest; f.storedEvents != nil {
+	if f.need = oldest; f.storedEvents != nil && need.Events.TS != 0 {
 		f.storedEvents.Advance(need.Events)
 	}
 	m.releaseLocked()

@@ -71,7 +71,7 @@ type Manager struct {
 	feeds       []*Feed
 	reading     bool
 	lastCatchUp int
-	synced      Point // up to which the wal is durable; known only under SoleCopy
+	synced      Point                             // up to which the wal is durable; known only under SoleCopy
 	launch      func(func(context.Context) error) // starts a goroutine that Run owns
 }
 
@@ -147,10 +147,11 @@ func (m *Manager) place(ctx context.Context, restored bool) error {
 	if err != nil {
 		return err
 	}
-	if restored && (!complete && (m.keeper == nil || m.options.SoleCopy) || m.walServes(wanted)) {
-		if m.options.SoleCopy {
-			m.trustRestoredWAL()
-		}
+	if restored && m.options.SoleCopy {
+		m.trustRestoredWAL()
+		return nil
+	}
+	if restored && (!complete && m.keeper == nil || m.walServes(wanted)) {
 		return nil
 	}
 	if restored || m.main.journal.log.Last() > 0 {
@@ -289,13 +290,17 @@ func (m *Manager) awaitStart(ctx context.Context) error {
 type Stats struct {
 	RowsRead, Reconnects int64
 	WALBytes             int64
+	KeptBytes            int64 // of a [Keeper]'s log; -1 if unknown
 	Resolved             change.Boundary
 	Err                  error // why the log is not being read
 }
 
 // Stats returns the counters and state.
 func (m *Manager) Stats() Stats {
-	stats := Stats{RowsRead: m.rowsRead.Load(), Reconnects: m.reconnects.Load()}
+	stats := Stats{RowsRead: m.rowsRead.Load(), Reconnects: m.reconnects.Load(), KeptBytes: -1}
+	if m.keeper != nil {
+		stats.KeptBytes = m.keeper.Kept()
+	}
 	select {
 	case <-m.started:
 	default:

@@ -32,7 +32,7 @@ type stream struct {
 	pace         pace
 	heldBack     atomic.Bool // a catch-up reader waits for its backlog to be delivered
 	exactErrands atomic.Int32
-	exports      atomic.Int32 // snapshots that are being exported
+	exports      atomic.Int32  // snapshots that are being exported
 	firstTS      atomic.Uint64 // of the first transaction that this process read
 
 	mu       sync.Mutex

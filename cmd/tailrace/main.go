@@ -47,7 +47,8 @@ func execute() int {
 	root.PersistentFlags().StringP("config", "c", defaultConfigPath, "the configuration `FILE`")
 	root.AddCommand(checkCommand(), initCommand(), tailCommand())
 	root.AddCommand(runCommand(), waitCommand(), statusCommand(), reloadCommand(),
-		pauseCommand(), resumeCommand(), resyncCommand(), skipCommand(), approveCommand(), verifyCommand(), cutoverCommand(), versionCommand())
+		pauseCommand(), resumeCommand(), resyncCommand(), skipCommand(), approveCommand())
+	root.AddCommand(verifyCommand(), cutoverCommand(), teardownCommand(), versionCommand())
 	addCompletions(root)
 
 	err := root.ExecuteContext(ctx)

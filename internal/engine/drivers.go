@@ -12,6 +12,7 @@ import (
 	mysqlsink "github.com/tailrace-cdc/tailrace/sink/mysql"
 	"github.com/tailrace-cdc/tailrace/source"
 	mysqlsource "github.com/tailrace-cdc/tailrace/source/mysql"
+	"github.com/tailrace-cdc/tailrace/source/postgres"
 )
 
 // SourceOpener returns a source's driver, whose buffers count against the quota.
@@ -24,6 +25,9 @@ type SinkOpener func(*config.Config, *config.Changefeed, *zap.Logger) (sink.Sink
 func Real() Environment { return Environment{FS: vfs.Default, Source: openSource, Sink: openSink} }
 
 func openSource(cfg *config.Source, quota *memquota.Quota, log *zap.Logger) (source.Driver, error) {
+	if cfg.URI.Scheme == config.SchemePostgres {
+		return postgres.New(cfg.URI, cfg.Replication, quota, log)
+	}
 	return mysqlsource.New(cfg.URI, quota, log)
 }
 

@@ -73,7 +73,7 @@ func (e *Engine) prepareSource(old, next *layout, name string) (s *runningSource
 		return s, nil
 	}
 	cfg := next.config.Sources[name]
-	if s = old.sources[name]; s == nil || !reflect.DeepEqual(old.config.Sources[name].URI, cfg.URI) {
+	if s = old.sources[name]; s == nil || !reflect.DeepEqual(old.config.Sources[name].URI, cfg.URI) || old.config.Sources[name].Replication != cfg.Replication {
 		if s, err = e.openSource(name, cfg); err != nil {
 			return nil, err
 		}

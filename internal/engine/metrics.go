@@ -28,6 +28,7 @@ var (
 	rowsRead       = counter("source_rows_total", "Row changes read from the source's log.", "source")
 	reconnects     = counter("source_reconnects_total", "Times that reading the source's log failed.", "source")
 	walBytes       = gauge("source_wal_bytes", "Size of the source's write-ahead log in data-dir.", "source")
+	heldLog        = gauge("source_held_log_bytes", "WAL that a PostgreSQL source keeps for the slot.", "source")
 	logRetention   = gauge("source_log_retention_seconds", "How long the source keeps its log; +Inf if it does not delete it by age.", "source")
 	changefeedInfo = gauge("changefeed_info", "Always 1; the labels give the source and the kind of sink.", "changefeed", "source", "sink")
 	changefeedUp   = gauge("changefeed_up", "1 if the changefeed has its checkpoints and reads the log, else 0.", "changefeed")
@@ -55,6 +56,9 @@ func (e *Engine) Collect(out chan<- prometheus.Metric) {
 		rowsRead.emit(out, float64(stats.RowsRead), name)
 		reconnects.emit(out, float64(stats.Reconnects), name)
 		walBytes.emit(out, float64(stats.WALBytes), name)
+		if stats.KeptBytes >= 0 {
+			heldLog.emit(out, float64(stats.KeptBytes), name)
+		}
 	}
 	for _, c := range e.summarize(l) {
 		c.collect(out)

@@ -19,6 +19,7 @@ type runningSource struct {
 	name     string
 	log      *zap.Logger
 	driver   source.Driver
+	soleCopy bool
 	throttle *logtail.Throttle
 	manager  *source.Manager // nil until assembled
 	job      *job            // nil until started
@@ -30,12 +31,12 @@ func (e *Engine) openSource(name string, cfg *config.Source) (*runningSource, er
 	if err != nil {
 		return nil, err
 	}
-	return &runningSource{name: name, log: log, driver: driver, throttle: logtail.NewThrottle()}, nil
+	return &runningSource{name: name, log: log, driver: driver, soleCopy: cfg.Replication.FollowsWAL, throttle: logtail.NewThrottle()}, nil
 }
 
 func (e *Engine) assembleSource(s *runningSource, diskQuota int64) {
 	s.manager = source.New(source.Options{
-		Name: s.name, Driver: s.driver, Store: e.store, Quota: e.memory.stream, SpanSize: e.memory.spanSize, Log: s.log,
+		Name: s.name, Driver: s.driver, Store: e.store, Quota: e.memory.stream, SpanSize: e.memory.spanSize, SoleCopy: s.soleCopy, Log: s.log,
 		WAL: wal.Options{
 			Space: e.space, Dir: filepath.Join(e.walRoot(), s.name), Quota: e.memory.stream, Log: s.log,
 			// Only whole segments are freed, and not the one in which an unfinished transaction begins.

@@ -38,7 +38,7 @@ SELECT current_database()::text, c.oid, n.nspname::text, c.relname::text, c.relr
 	(SELECT coalesce(json_agg(json_build_object(
 		'Name', a.attname, 'Number', a.attnum, 'Type', a.atttypid::int8, 'Modifier', a.atttypmod, 'NotNull', a.attnotnull,
 		'Generated', a.attgenerated <> '', 'Default', CASE WHEN a.attgenerated = '' THEN pg_get_expr(d.adbin, d.adrelid) END,
-		'Missing', CASE WHEN a.atthasmissing THEN array_to_string(a.attmissingval, '') END) ORDER BY a.attnum), '[]')
+		'Missing', CASE WHEN a.atthasmissing THEN array_to_string(a.attmissingval, '') END, 'Virtual', a.attgenerated = 'v') ORDER BY a.attnum), '[]')
 	FROM pg_attribute a LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
 	WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped),
 	(SELECT coalesce(json_agg(json_build_object(
@@ -59,6 +59,7 @@ type attribute struct {
 	Modifier           int32
 	NotNull, Generated bool
 	Missing            *string
+	Virtual            bool
 }
 
 type index struct {
@@ -113,7 +114,7 @@ func read(ctx context.Context, q Querier, condition string, args ...any) (*pgtyp
 			types[declared] = origin
 		}
 		origin.Number, origin.NotNull, origin.Default = a.Number, a.NotNull, a.Default
-		r.Attributes = append(r.Attributes, pgtypes.Attribute{Name: a.Name, Origin: origin, Generated: a.Generated, Missing: a.Missing})
+		r.Attributes = append(r.Attributes, pgtypes.Attribute{Name: a.Name, Origin: origin, Generated: a.Generated, Virtual: a.Virtual, Missing: a.Missing})
 	}
 	return &r, nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net"
 	"strconv"
@@ -12,13 +13,19 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/tailrace-cdc/tailrace/config"
 	"github.com/tailrace-cdc/tailrace/internal/pgcatalog"
 	"github.com/tailrace-cdc/tailrace/internal/tlsclient"
 )
 
-const connectTimeout = 10 * time.Second
+const (
+	connectTimeout = 10 * time.Second
+	idleLifetime   = 30 * time.Second
+	closePatience  = time.Second
+)
 
 // The SQLSTATEs that callers tell apart.
 const (
@@ -46,6 +53,12 @@ func Code(err error) string {
 	return ""
 }
 
+const blankSettings = "host=unset port=5432 sslmode=disable target_session_attrs=any"
+
+func withEnvironmentRemedy(err error) error {
+	return fmt.Errorf("%w; unset the environment's PG variables, which Tailrace does not use", err)
+}
+
 // Config returns the settings of a connection. It reads the files of TLS anew.
 func Config(uri config.URI) (*pgx.ConnConfig, error) {
 	if uri.Scheme != config.SchemePostgres || len(uri.Hosts) != 1 {
@@ -59,9 +72,9 @@ func Config(uri config.URI) (*pgx.ConnConfig, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings, err := pgx.ParseConfig("host=unset port=5432 sslmode=disable target_session_attrs=any")
+	settings, err := pgx.ParseConfig(blankSettings)
 	if err != nil {
-		return nil, fmt.Errorf("%w; unset the environment's PG variables, which Tailrace does not use", err)
+		return nil, withEnvironmentRemedy(err)
 	}
 	settings.Host, settings.Port, settings.Database = host, uint16(port), uri.Database
 	settings.User, settings.Password = uri.User, uri.Password.Reveal()
@@ -71,7 +84,7 @@ func Config(uri config.URI) (*pgx.ConnConfig, error) {
 	settings.DialFunc = (&net.Dialer{KeepAliveConfig: probes}).DialContext
 	// With row_security off, a policy fails a read instead of hiding rows from it.
 	settings.RuntimeParams = map[string]string{
-		"application_name": "tailrace", "row_security": "off", "synchronous_commit": "local", "standard_conforming_strings": "on",
+		"application_name": "tailrace", "row_security": "off", "synchronous_commit": "local",
 		"default_transaction_isolation": "read committed", "default_transaction_read_only": "off", "jit": "off",
 		"statement_timeout": "0", "idle_in_transaction_session_timeout": "0", "idle_session_timeout": "0", "lock_timeout": "5s",
 	}
@@ -92,7 +105,42 @@ func Connect(ctx context.Context, uri config.URI) (*pgx.Conn, error) {
 		return nil, err
 	}
 	conn, err := pgx.ConnectConfig(ctx, settings)
-	return conn, explain(uri, err)
+	return conn, Explain(uri, err)
+}
+
+// NewPool returns a pool of at most size connections, each of which has passed check. It does not connect.
+// They are for short transactions: the server ends one that is left open, and with it its locks.
+func NewPool(uri config.URI, size int32, check func(context.Context, *pgx.Conn) error) (*pgxpool.Pool, error) {
+	settings, err := pgxpool.ParseConfig(blankSettings)
+	if err != nil {
+		return nil, withEnvironmentRemedy(err)
+	}
+	if settings.ConnConfig, err = Config(uri); err != nil {
+		return nil, err
+	}
+	settings.MaxConns, settings.MaxConnIdleTime, settings.HealthCheckPeriod, settings.AfterConnect = size, idleLifetime, idleLifetime/2, check
+	settings.BeforeConnect = func(_ context.Context, next *pgx.ConnConfig) error {
+		fresh, err := Config(uri)
+		if err == nil {
+			*next = *fresh
+			next.RuntimeParams["idle_in_transaction_session_timeout"] = "10s"
+		}
+		return err
+	}
+	return pgxpool.NewWithConfig(context.Background(), settings)
+}
+
+// CloseAndWait ends an idle connection, and gives the server a moment to drop its temporary slots.
+func CloseAndWait(ctx context.Context, conn *pgconn.PgConn) {
+	if taken, err := conn.Hijack(); err == nil {
+		defer taken.Conn.Close()
+		_ = taken.Conn.SetDeadline(time.Now().Add(closePatience))
+		if taken.Frontend.Send(&pgproto3.Terminate{}); taken.Frontend.Flush() == nil {
+			_, _ = io.Copy(io.Discard, taken.Conn) // however it ends
+		}
+		return
+	}
+	_ = conn.Close(ctx) // it is broken already
 }
 
 // ConnectForReplication opens a connection that takes replication commands, and SQL in the simple protocol.
@@ -109,10 +157,11 @@ func ConnectForReplication(ctx context.Context, uri config.URI, silence time.Dur
 	if Code(err) == NoPrivilege {
 		err = fmt.Errorf("%w; run ALTER ROLE %s REPLICATION", err, pgcatalog.Quote(uri.User))
 	}
-	return conn, explain(uri, err)
+	return conn, Explain(uri, err)
 }
 
-func explain(uri config.URI, err error) error {
+// Explain adds the remedy to an error of connecting.
+func Explain(uri config.URI, err error) error {
 	if err == nil {
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/pgcatalog"
 	"github.com/tailrace-cdc/tailrace/internal/pgconnect"
+	"github.com/tailrace-cdc/tailrace/internal/pgtypes"
 )
 
 const (
@@ -89,14 +90,27 @@ func (p *Publication) Add(ctx context.Context, conn *pgx.Conn, name change.Name,
 	})
 }
 
+// Adjust unmarks the generated columns whose values the log has, so that the table's definition gets them.
+func (p *Publication) Adjust(relation *pgtypes.Relation) {
+	for i := range relation.Attributes {
+		attribute := &relation.Attributes[i]
+		attribute.Generated = attribute.Generated && (attribute.Virtual || !p.Generated)
+	}
+}
+
 // Remove takes a table out.
 func (p *Publication) Remove(ctx context.Context, conn *pgx.Conn, name change.Name) error {
 	_, err := conn.Exec(ctx, p.alter("DROP TABLE ONLY "+pgcatalog.QuoteName(name)))
 	return err
 }
 
-// Touch changes nothing, but makes every reader of the log look at the publication again.
-func (p *Publication) Touch(ctx context.Context, conn *pgx.Conn) error {
+// Refresh follows the end of the transactions that wrote to a table while it was added. Before the releases of
+// May 2025, one of those could make a reader of the log take the table for unpublished until the publication changed.
+func (p *Publication) Refresh(ctx context.Context, conn *pgx.Conn) error {
+	mendedIn := map[int]int{15: 13, 16: 9, 17: 5}
+	if !p.Ours || p.version%10000 >= mendedIn[p.version/10000] {
+		return nil
+	}
 	_, err := conn.Exec(ctx, p.alter("SET ("+allActions+")"))
 	return err
 }

@@ -47,6 +47,7 @@ type Attribute struct {
 	Name      string
 	Origin    change.ColumnOrigin
 	Generated bool
+	Virtual   bool // generated, and not stored
 	// Missing is the text of the value in rows that are older than the column, if the catalog still has it.
 	Missing *string
 }

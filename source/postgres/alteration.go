@@ -1,0 +1,136 @@
+package postgres
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/pgtypes"
+)
+
+// alteration is what a table has become.
+type alteration struct {
+	relation  *pgtypes.Relation
+	storage   storage
+	rewritten bool   // so an ALTER may have computed new values
+	doubt     string // why the table must be copied again, if it must
+}
+
+func (r *reader) plan(before *change.Table, a *alteration) (*change.DDL, error) {
+	ddl, err := a.plan(before)
+	if ddl != nil && a.doubt != "" {
+		r.driver.log.Warn("copying the table again, as the WAL lacks what became of its rows",
+			zap.Stringer("table", before.Name), zap.String("cause", a.doubt), zap.String("at", r.txn.ID()))
+	}
+	return ddl, err
+}
+
+// plan returns the DDL that leads there from a definition, or nil if nothing has changed.
+func (a *alteration) plan(before *change.Table) (*change.DDL, error) {
+	after, err := pgtypes.Define(a.relation)
+	if err != nil {
+		return nil, untold{err}
+	}
+	after = a.storage.attachTo(after.WithoutCreate())
+	fill := map[string][]byte{}
+	for i := range after.Columns {
+		column := &after.Columns[i]
+		if old := columnNumbered(before, column.Origin.Number); old == nil {
+			fill[column.Name] = a.judgeAdded(before, after, i)
+		} else if err := a.judgeKept(old, column); err != nil {
+			return nil, err
+		}
+	}
+	if old, key := keyNumbers(before), keyNumbers(after); !slices.Equal(old, key) {
+		isNew := func(number int16) bool { return columnNumbered(before, number) == nil }
+		if len(key) > 0 && (a.doubt != "" || slices.ContainsFunc(key, isNew)) {
+			return nil, cannotTell("it got a new key, whose values in the old rows the log lacks")
+		}
+		a.doubt = "its key was changed"
+	}
+	statement, err := pgtypes.Alter(before, after, fill)
+	if err != nil {
+		return nil, cannotTell("%w", err)
+	}
+	if a.doubt == "" && sameDefinition(before, after) {
+		return nil, nil
+	}
+	effect := change.Effect{Name: after.Name, From: after.Name, Exists: true, Table: after, Bystander: statement == nil, Recopy: a.doubt != ""}
+	return &change.DDL{Kind: change.AlterTable, Statement: statement, Effects: []change.Effect{effect}}, nil
+}
+
+// judgeAdded returns the value that the old rows have in a new column.
+func (a *alteration) judgeAdded(before, after *change.Table, at int) []byte {
+	column, last := &after.Columns[at], before.Columns[len(before.Columns)-1].Origin
+	missing := a.relation.Attributes[slices.IndexFunc(a.relation.Attributes, func(each pgtypes.Attribute) bool {
+		return each.Origin.Number == column.Origin.Number
+	})].Missing
+	switch {
+	case column.Origin.Number <= storageOf(before).Highest, missing == nil && a.rewritten:
+		a.doubt = fmt.Sprintf("the values of its new column %q were computed", column.Name)
+	case last.OID == column.Origin.OID && columnNumbered(after, last.Number) == nil:
+		// Rows may have gone by meanwhile in a shape that looked like the old one.
+		a.doubt = fmt.Sprintf("its new column %q took the place of one like it", column.Name)
+	}
+	if missing == nil {
+		return nil
+	}
+	image, err := pgtypes.NewCodec(after).Append(nil, at, []byte(*missing))
+	if value, _ := image.Next(); err == nil && pgtypes.Fills(column, value) {
+		return value
+	}
+	a.doubt = fmt.Sprintf("no ALTER TABLE can give its new column %q that default", column.Name)
+	return nil
+}
+
+func (a *alteration) judgeKept(old, column *change.Column) error {
+	from, to := old.Origin, column.Origin
+	switch retyped := from.OID != to.OID || from.DeclaredModifier != to.DeclaredModifier; {
+	case retyped && !pgtypes.Widens(old, column):
+		return cannotTell("its column %q was changed from %s to %s, and the log does not tell what became of the values",
+			column.Name, typeName(old), typeName(column))
+	case retyped && a.rewritten:
+		a.doubt = fmt.Sprintf("its column %q was rewritten as another type", column.Name)
+	case !isSubsequence(from.Labels, to.Labels):
+		a.doubt = fmt.Sprintf("a label in the type of its column %q was renamed", column.Name)
+	}
+	return nil
+}
+
+func typeName(column *change.Column) string {
+	name := column.Origin.Type
+	if column.Origin.Array {
+		name += "[]"
+	}
+	if column.Origin.Modifier >= 0 {
+		name += " (stored as " + pgtypes.TypeText(column) + ")"
+	}
+	return name
+}
+
+func isSubsequence(some, all []string) bool {
+	for _, label := range all {
+		if len(some) > 0 && some[0] == label {
+			some = some[1:]
+		}
+	}
+	return len(some) == 0
+}
+
+func keyNumbers(table *change.Table) (numbers []int16) {
+	for _, i := range table.Key {
+		numbers = append(numbers, table.Columns[i].Origin.Number)
+	}
+	return numbers
+}
+
+// sameDefinition compares them as checkpoints store them.
+func sameDefinition(a, b *change.Table) bool {
+	first, _ := json.Marshal(a) // no field can fail
+	second, _ := json.Marshal(b)
+	return bytes.Equal(first, second)
+}

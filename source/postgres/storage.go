@@ -1,0 +1,185 @@
+package postgres
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/pgpublish"
+)
+
+// storage is kept with a definition, to tell later whether the table's rows may have changed unlogged.
+type storage struct {
+	Membership uint32 `json:"membership"` // see pgpublish.Membership
+	Highest    int16  `json:"highest"`    // the last column number that was ever given out
+	// Versions has, by its number, the transaction that last changed a column.
+	Versions map[int16]uint32 `json:"versions"`
+	Files    []file           `json:"files"` // the table's, then its partitions'
+	// Truncated is the transaction that has truncated a partitioned table since.
+	Truncated uint32 `json:"truncated,omitempty"`
+}
+
+type file struct {
+	OID  uint32 `json:"oid"`
+	Node uint32 `json:"node"`           // changes when the rows are rewritten; 0 if they are in partitions
+	Link uint32 `json:"link,omitempty"` // the transaction that made it a partition
+}
+
+// storageOf returns a zero one, which matches no publication, if the definition's is damaged.
+func storageOf(table *change.Table) (s storage) {
+	if table.Origin == nil || json.Unmarshal([]byte(table.Origin.Storage), &s) != nil {
+		return storage{}
+	}
+	return s
+}
+
+// attachTo returns a copy of the definition that has the storage.
+func (s storage) attachTo(table *change.Table) *change.Table {
+	attached, origin := *table, *table.Origin
+	text, _ := json.Marshal(s) // no field can fail
+	origin.Storage, attached.Origin = string(text), &origin
+	return &attached
+}
+
+func (s storage) partitioned() bool { return len(s.Files) > 0 && s.Files[0].Node == 0 }
+
+// facts are what the catalog says of a table's columns and files.
+type facts struct {
+	Highest int16
+	Columns []columnFacts
+	Files   []fileFacts
+}
+
+type columnFacts struct {
+	Name      string
+	Number    int16
+	Type      uint32
+	Modifier  int32
+	NotNull   bool
+	Default   string  `json:",omitempty"`
+	Generated string  `json:",omitempty"` // attgenerated
+	Missing   *string `json:",omitempty"` // the value in older rows
+	Version   uint32
+}
+
+type fileFacts struct {
+	file
+	Writer uint32 // the transaction that last changed its row of pg_class
+	Born   bool   // it was created as a partition, and not attached
+	Empty  bool
+}
+
+// factsQuery locks nothing, unless it is asked for sizes. A partitioned table has its missing values in its
+// partitions. Attaching one rewrites the rows of its columns, but not those of its system columns.
+const factsQuery = `
+SELECT c.relnatts,
+	(SELECT json_agg(json_build_object(
+		'Name', a.attname, 'Number', a.attnum, 'Type', a.atttypid::int8, 'Modifier', a.atttypmod, 'NotNull', a.attnotnull,
+		'Generated', a.attgenerated::text, 'Version', a.xmin::text::int8,
+		'Default', (SELECT pg_get_expr(adbin, 0) FROM pg_attrdef WHERE adrelid = c.oid AND adnum = a.attnum AND a.attgenerated = ''),
+		'Missing', (SELECT array_to_string(m.attmissingval, '') FROM pg_attribute m
+			WHERE m.attrelid = ANY (tree.oids) AND m.attname = a.attname AND m.atthasmissing ORDER BY m.attrelid LIMIT 1)) ORDER BY a.attnum)
+	FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped),
+	(SELECT json_agg(json_build_object(
+		'oid', l.oid::int8, 'node', l.relfilenode::int8, 'Writer', l.xmin::text::int8,
+		'link', (SELECT xmin::text::int8 FROM pg_inherits WHERE inhrelid = l.oid AND l.oid <> c.oid),
+		'Born', EXISTS (SELECT FROM pg_attribute own JOIN pg_attribute system ON system.attrelid = l.oid AND system.attnum = -1
+			WHERE own.attrelid = l.oid AND own.attnum > 0 AND NOT own.attisdropped AND own.xmin = system.xmin AND own.cmin = system.cmin),
+		'Empty', CASE WHEN $2 AND l.oid <> c.oid THEN pg_relation_size(l.oid) = 0 END) ORDER BY l.oid <> c.oid, l.oid)
+	FROM pg_class l WHERE l.oid = ANY (tree.oids))
+FROM pg_class c, LATERAL (SELECT ARRAY` + pgpublish.Tree + ` oids OFFSET 0) tree
+WHERE c.oid = $1::oid`
+
+// readFacts returns nil for a table that is gone.
+func readFacts(ctx context.Context, conn *pgx.Conn, oid uint32, sizes bool) (*facts, error) {
+	f := new(facts)
+	err := conn.QueryRow(ctx, factsQuery, oid, sizes).Scan(&f.Highest, &f.Columns, &f.Files)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, nil
+	}
+	return f, err
+}
+
+func (f *facts) storage(membership uint32) storage {
+	s := storage{Membership: membership, Highest: f.Highest, Versions: map[int16]uint32{}}
+	for _, column := range f.Columns {
+		s.Versions[column.Number] = column.Version
+	}
+	for _, each := range f.Files {
+		s.Files = append(s.Files, each.file)
+	}
+	return s
+}
+
+// column returns nil for one that is gone.
+func (f *facts) column(number int16) *columnFacts {
+	if f == nil {
+		return nil
+	}
+	if i := slices.IndexFunc(f.Columns, func(column columnFacts) bool { return column.Number == number }); i >= 0 {
+		return &f.Columns[i]
+	}
+	return nil
+}
+
+func (f *facts) filesByOID() map[uint32]fileFacts {
+	files := make(map[uint32]fileFacts, len(f.Files))
+	for _, each := range f.Files {
+		files[each.OID] = each
+	}
+	return files
+}
+
+// rewrittenSince reports whether the rows may have been written anew, as by VACUUM FULL, TRUNCATE or an ALTER.
+func (f *facts) rewrittenSince(before storage) bool {
+	if f == nil {
+		return true
+	}
+	files := f.filesByOID()
+	return slices.ContainsFunc(before.Files, func(old file) bool { return files[old.OID].Node != old.Node })
+}
+
+// doubtSince returns why the rows may not be those that the log has shown, or "". written has the partitions from
+// which changes have come meanwhile.
+func (f *facts) doubtSince(before storage, written map[uint32]bool) string {
+	if f.rewrittenSince(before) && !before.partitioned() {
+		if slices.ContainsFunc(f.Columns, func(column columnFacts) bool { return column.Version != before.Versions[column.Number] }) {
+			return "it was rewritten, and a column altered"
+		}
+	}
+	if !before.partitioned() {
+		return ""
+	}
+	const left = "a partition was detached or dropped"
+	files := f.filesByOID()
+	for oid := range written {
+		if _, kept := files[oid]; !kept {
+			return left
+		}
+	}
+	for _, old := range before.Files {
+		switch now, kept := files[old.OID]; {
+		case !kept || now.Link != old.Link:
+			return left
+		case now.Node != old.Node && now.Writer != before.Truncated:
+			return "a partition was truncated or rewritten"
+		}
+		delete(files, old.OID)
+	}
+	var attached, filled bool
+	for _, added := range files {
+		attached, filled = attached || !added.Born, filled || !added.Empty
+		// One that is rewritten gets another node than its OID.
+		if added.Node != 0 && added.Node != added.OID && added.Writer != before.Truncated && written[added.OID] {
+			return "a new partition was truncated or rewritten"
+		}
+	}
+	if attached && filled {
+		return "a partition with rows was attached"
+	}
+	return ""
+}
