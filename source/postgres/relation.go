@@ -10,12 +10,14 @@ import (
 	"github.com/tailrace-cdc/tailrace/source"
 )
 
+type logColumn = pglogrepl.RelationMessageColumn
+
 // relation is a table's shape, as pgoutput sends it before the table's changes.
 type relation struct {
 	oid      uint32
 	name     change.Name
 	identity byte
-	columns  []pglogrepl.RelationMessageColumn
+	columns  []logColumn
 
 	// partitions are those that its changes have come from since its last bulletin.
 	partitions map[uint32]bool
@@ -56,7 +58,7 @@ func (rel *relation) key() (names []string) {
 // fits reports whether a definition has the relation's columns and key.
 func (rel *relation) fits(table *change.Table) bool {
 	key := rel.key()
-	return slices.EqualFunc(rel.columns, table.Columns, func(own pglogrepl.RelationMessageColumn, column change.Column) bool {
+	return slices.EqualFunc(rel.columns, table.Columns, func(own logColumn, column change.Column) bool {
 		return own.Name == column.Name && own.DataType == column.Origin.OID && own.TypeModifier == column.Origin.DeclaredModifier
 	}) && (key == nil || sameNames(key, keyNames(table)))
 }

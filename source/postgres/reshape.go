@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -82,7 +81,7 @@ func deduce(before *change.Table, rel *relation, now *facts, readType func(uint3
 	return a, nil
 }
 
-func hasType(origin *change.ColumnOrigin, column pglogrepl.RelationMessageColumn) bool {
+func hasType(origin *change.ColumnOrigin, column logColumn) bool {
 	return origin.OID == column.DataType && origin.DeclaredModifier == column.TypeModifier
 }
 

@@ -73,5 +73,6 @@ func (d *driver) closeTemporary() error {
 		return nil
 	}
 	defer pgconnect.CloseAndWait(ctx, d.slot.anchor)
+	d.slot.anchor = nil
 	return d.with(ctx, d.catalog, func(conn *pgx.Conn) error { return dropOwnPublication(ctx, conn, d.replication.Slot) })
 }
