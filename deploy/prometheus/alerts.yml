@@ -66,3 +66,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Source {{ $labels.source }} keeps its binlog for {{ $value | humanizeDuration }}, so a short outage can force a new copy.
+
+      - alert: TailraceSlotHoldsWAL
+        expr: tailrace_source_held_log_bytes > 10 * 1024 ^ 3
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Source {{ $labels.source }} keeps {{ $value | humanize1024 }}B of WAL for Tailrace's slot.

@@ -103,3 +103,15 @@ tests:
         exp_alerts:
           - exp_labels: {source: rds, severity: warning}
             exp_annotations: {summary: "Source rds keeps its binlog for 0s, so a short outage can force a new copy."}
+
+  - name: a slot that holds WAL
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_source_held_log_bytes{source="held"}', values: 21474836480x20}
+      - {series: 'tailrace_source_held_log_bytes{source="prompt"}', values: 1048576x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: TailraceSlotHoldsWAL
+        exp_alerts:
+          - exp_labels: {source: held, severity: warning}
+            exp_annotations: {summary: "Source held keeps 20GiB of WAL for Tailrace's slot."}

@@ -86,6 +86,12 @@ func TestMetricsAreWellNamedFewAndThoseInUse(t *testing.T) {
 
 	exposed := p.api().get("/metrics").body
 	promtool(t, exposed, "check", "metrics")
+	postgres := newPostgresLab(t)
+	other := postgres.tailrace(nil, postgres.mysqlFeed())
+	other.start()
+	other.wait()
+	until(t, "the held WAL is known", func() bool { return other.metrics()[`tailrace_source_held_log_bytes{source="main"}`] > 0 })
+	exposed += other.api().get("/metrics").body
 	for _, file := range []string{alertRules, alertTests, grafanaDashboard, monitoringManual} {
 		text := readText(t, file)
 		for _, name := range metricName.FindAllString(text, -1) {
