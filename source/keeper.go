@@ -120,6 +120,11 @@ func (m *Manager) trustRestoredWAL() {
 	}
 }
 
+// owesPosition reports whether the wal must record where a quiet log ends, for that to be released.
+func (s *stream) owesPosition() bool {
+	return s.manager.options.SoleCopy && s.journal != nil && s.journal.position != s.resolved.Source
+}
+
 // syncProbe is a record of the wal that is yet to be seen synced, and the position that it ends at.
 type syncProbe struct {
 	record   wal.LSN

@@ -260,7 +260,7 @@ func (r *reader) cutWhole(blocks []*change.Block, atRest bool) error {
 	defer s.mu.Unlock()
 	s.catalog.commit()
 	s.outsized = ""
-	if to != r.from {
+	if to != r.from || s.owesPosition() {
 		span := &change.Span{From: r.from, To: to, End: change.EndOf(to.TS)}
 		if err := s.publishLocked(span, blocks, r.split && atRest); err != nil {
 			return r.check(err)

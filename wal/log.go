@@ -161,7 +161,7 @@ func (l *Log) Checkpoint(ctx context.Context, through LSN, state []byte) error {
 func (l *Log) Last() LSN { return l.queue.lastLSN() }
 
 // Synced returns an LSN up to which all records are durable.
-func (l *Log) Synced() LSN { return LSN(l.writer.synced.Load()) }
+func (l *Log) Synced() LSN { return LSN(l.writer.syncer.published.Load()) }
 
 // Size returns the bytes of the segments and the checkpoint.
 func (l *Log) Size() int64 { return l.writer.files.size.Load() }

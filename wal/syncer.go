@@ -2,6 +2,7 @@ package wal
 
 import (
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/pagecache"
@@ -13,6 +14,8 @@ const syncInterval = 200 * time.Millisecond
 type syncer struct {
 	files *directory
 	safe  LSN
+	// published is safe, for other goroutines. It stays 0 until this process has synced.
+	published atomic.Uint64
 
 	dirty    bool             // something was written since the last sync began
 	due      <-chan time.Time // nil unless dirty and no sync runs
@@ -89,9 +92,14 @@ func (s *syncer) finish(result syncResult) error {
 	if result.err != nil {
 		return syncError{result.err}
 	}
-	s.safe = max(s.safe, result.through)
+	s.raise(result.through)
 	if s.dirty {
 		s.markDirty()
 	}
 	return nil
+}
+
+func (s *syncer) raise(through LSN) {
+	s.safe = max(s.safe, through)
+	s.published.Store(uint64(s.safe))
 }

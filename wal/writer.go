@@ -182,7 +182,7 @@ func (w *writer) writeBatch(appends []*appendRequest) (int, error) {
 func (w *writer) coverThrough(through LSN) {
 	w.checkpointed = through
 	w.written.addThrough(through)
-	w.syncer.safe = max(w.syncer.safe, through)
+	w.syncer.raise(through)
 	if w.pendingSkip != nil && w.pendingSkip.lsn <= through {
 		w.pendingSkip = nil
 	}
