@@ -20,6 +20,7 @@ type ColumnOrigin struct {
 	// Modifier is that type's, such as a length, in PostgreSQL's encoding. It is -1 if there is none.
 	Modifier int32 `json:"modifier"`
 	Array    bool  `json:"array,omitempty"`
+	Domain   bool  `json:"domain,omitempty"` // one lies between the column and Type
 	// Delimiter separates an array's elements, if a comma does not.
 	Delimiter byte `json:"delimiter,omitempty"`
 	// MoneyScale is how many digits money has after the point, which follows the server's locale.
@@ -27,6 +28,7 @@ type ColumnOrigin struct {
 	Labels     []string `json:"labels,omitempty"` // of an enum, when the definition was read
 	NotNull    bool     `json:"not_null,omitempty"`
 	Default    string   `json:"default,omitempty"` // an expression, as the server prints it
+	Serial     bool     `json:"serial,omitempty"`  // a sequence numbers the new rows
 
 	// These are the column's atttypid, atttypmod and attnum.
 	OID              uint32 `json:"oid"`

@@ -5,6 +5,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/pgfit"
 	"github.com/tailrace-cdc/tailrace/memquota"
 	"github.com/tailrace-cdc/tailrace/sink"
 	"github.com/tailrace-cdc/tailrace/sink/file"
@@ -35,6 +36,9 @@ func openSink(cfg *config.Config, changefeed *config.Changefeed, log *zap.Logger
 	switch changefeed.Sink.URI.Scheme {
 	case config.SchemeMySQL:
 		s, err := mysqlsink.New(changefeed, cfg.Workers, log)
+		if err == nil && cfg.Sources[changefeed.Source].URI.Scheme == config.SchemePostgres {
+			return pgfit.Wrap(s, changefeed), nil
+		}
 		return mysqlsink.ApartFrom(cfg.Sources[changefeed.Source].URI, s), err
 	case config.SchemeKafka:
 		return kafka.New(changefeed, log)

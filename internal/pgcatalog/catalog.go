@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -37,12 +38,12 @@ const relationQuery = `
 SELECT current_database()::text, c.oid, n.nspname::text, c.relname::text, c.relreplident::text, c.relkind = 'p',
 	(SELECT coalesce(json_agg(json_build_object(
 		'Name', a.attname, 'Number', a.attnum, 'Type', a.atttypid::int8, 'Modifier', a.atttypmod, 'NotNull', a.attnotnull,
-		'Generated', a.attgenerated <> '', 'Default', CASE WHEN a.attgenerated = '' THEN pg_get_expr(d.adbin, d.adrelid) END,
+		'Identity', a.attidentity <> '', 'Generated', a.attgenerated <> '', 'Default', CASE WHEN a.attgenerated = '' THEN pg_get_expr(d.adbin, d.adrelid) END,
 		'Missing', CASE WHEN a.atthasmissing THEN array_to_string(a.attmissingval, '') END, 'Virtual', a.attgenerated = 'v') ORDER BY a.attnum), '[]')
 	FROM pg_attribute a LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
 	WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped),
 	(SELECT coalesce(json_agg(json_build_object(
-		'Name', ic.relname, 'Primary', i.indisprimary AND i.indimmediate, 'Identity', i.indisreplident,
+		'Name', ic.relname, 'Unique', i.indisunique, 'Primary', i.indisprimary AND i.indimmediate, 'Identity', i.indisreplident,
 		'Columns', (SELECT json_agg(a.attname ORDER BY k.place)
 			FROM unnest(i.indkey::int2[]) WITH ORDINALITY k (number, place)
 			JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = k.number WHERE k.place <= i.indnkeyatts)) ORDER BY ic.relname), '[]')
@@ -52,12 +53,15 @@ SELECT current_database()::text, c.oid, n.nspname::text, c.relname::text, c.relr
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'p') AND `
 
+var nextValue = regexp.MustCompile(`^nextval\('(?:[^']|'')*'::regclass\)$`)
+
 type attribute struct {
 	Name, Default      string
 	Number             int16
 	Type               uint32
 	Modifier           int32
 	NotNull, Generated bool
+	Identity           bool
 	Missing            *string
 	Virtual            bool
 }
@@ -114,6 +118,7 @@ func read(ctx context.Context, q Querier, condition string, args ...any) (*pgtyp
 			types[declared] = origin
 		}
 		origin.Number, origin.NotNull, origin.Default = a.Number, a.NotNull, a.Default
+		origin.Serial = a.Identity || nextValue.MatchString(a.Default)
 		r.Attributes = append(r.Attributes, pgtypes.Attribute{Name: a.Name, Origin: origin, Generated: a.Generated, Virtual: a.Virtual, Missing: a.Missing})
 	}
 	return &r, nil

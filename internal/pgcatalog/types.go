@@ -43,7 +43,7 @@ func ReadType(ctx context.Context, q Querier, oid uint32, modifier int32) (chang
 		case err != nil:
 			return change.ColumnOrigin{}, fmt.Errorf("read type number %d: %w", oid, err)
 		case base != 0:
-			oid, origin.Modifier = base, max(origin.Modifier, baseModifier)
+			oid, origin.Modifier, origin.Domain = base, max(origin.Modifier, baseModifier), true
 			continue
 		case element != 0 && !origin.Array:
 			oid, origin.Array = element, true

@@ -95,12 +95,12 @@ func conversionOf(column *change.Column) converter {
 		return func(dst, text []byte) ([]byte, error) { return appendClock(dst, text, column.Scale) }
 	case "bytea":
 		return convertBytes
-	}
-	switch column.Type {
-	case change.Bit:
-		return convertBits
-	case change.Char:
-		if origin.Type == "bpchar" {
+	case "bit":
+		if column.Type == change.Bit {
+			return convertBits
+		}
+	case "bpchar":
+		if mapType(origin).Type == change.Char {
 			return func(dst, text []byte) ([]byte, error) { return append(dst, bytes.TrimRight(text, " ")...), nil }
 		}
 	}

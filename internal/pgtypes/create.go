@@ -57,6 +57,9 @@ func columnClause(column *change.Column, fallback []byte) (string, error) {
 	if !column.Nullable {
 		clause += " NOT NULL"
 	}
+	if column.AutoIncrement {
+		return clause + " AUTO_INCREMENT", nil
+	}
 	// The server prints a default's expression and reads it again, which only hexadecimal survives.
 	switch {
 	case fallback == nil:
@@ -75,21 +78,19 @@ func columnClause(column *change.Column, fallback []byte) (string, error) {
 }
 
 func indexClause(index change.Index) string {
-	parts := make([]string, len(index.Parts))
-	for i, part := range index.Parts {
-		if parts[i] = sqltext.Quote(part.Column); part.Prefix > 0 {
-			parts[i] += fmt.Sprintf("(%d)", part.Prefix)
-		}
-	}
 	if index.Unique {
-		return "PRIMARY KEY (" + strings.Join(parts, ",") + ")"
+		return "PRIMARY KEY " + partsText(index)
 	}
-	return "KEY " + sqltext.Quote(index.Name) + " (" + strings.Join(parts, ",") + ")"
+	return "KEY " + sqltext.Quote(index.Name) + " " + partsText(index)
 }
+
+// AlterSQLMode is the sql_mode for [Alter]'s statement: STRICT_ALL_TABLES, and NO_AUTO_VALUE_ON_ZERO, without which
+// a column that becomes AUTO_INCREMENT would give its row 0 another number.
+const AlterSQLMode = 1<<22 | 1<<19
 
 // Alter returns the MySQL statement that turns one definition of a table into another, or nil if none is needed.
 // Columns are paired by their numbers. The old rows get an added column's value in fill, for which [Fills] must
-// hold, or else NULL. The statement needs backslash escapes.
+// hold, or else NULL.
 func Alter(before, after *change.Table, fill map[string][]byte) ([]byte, error) {
 	var clauses []string
 	for _, index := range before.Indexes {

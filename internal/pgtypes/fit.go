@@ -44,12 +44,8 @@ type Fitter struct {
 func NewFitter(table *change.Table, policy Policy) *Fitter {
 	f := &Fitter{table: table, policy: policy, watched: make([]bool, len(table.Columns))}
 	for i := range table.Columns {
-		switch column := &table.Columns[i]; column.Type {
-		case change.Float, change.Double, change.Decimal, change.Date, change.DateTime, change.JSON:
-			f.watched[i] = column.Origin != nil
-		case change.Char, change.VarChar, change.VarBinary:
-			f.watched[i] = column.Origin != nil && slices.Contains(table.Key, i)
-		}
+		column := &table.Columns[i]
+		f.watched[i] = column.Origin != nil && (hasWiderOrigin(column) || IsShortened(column))
 	}
 	if !slices.Contains(f.watched, true) {
 		return nil
@@ -57,11 +53,35 @@ func NewFitter(table *change.Table, policy Policy) *Fitter {
 	return f
 }
 
+func hasWiderOrigin(column *change.Column) bool {
+	switch column.Type {
+	case change.Float, change.Double, change.Decimal, change.Date, change.DateTime, change.JSON:
+		return true
+	}
+	return false
+}
+
+// IsShortened reports whether a key's column holds less than its type would in another place.
+func IsShortened(column *change.Column) bool {
+	whole := mapType(column.Origin)
+	return unitBytes(column) > 0 && (column.Length < whole.Length || whole.Type == change.JSON)
+}
+
+// MayNotFit reports whether a [Policy] could make a difference to the table.
+func MayNotFit(table *change.Table) bool {
+	for i := range table.Columns {
+		if hasWiderOrigin(&table.Columns[i]) && !slices.Contains(table.Key, i) {
+			return true
+		}
+	}
+	return false
+}
+
 // Fits reports whether the row is stored as it is.
 func (f *Fitter) Fits(image change.Image) bool {
 	for i, watched := range f.watched {
 		var value []byte
-		if value, image = image.Next(); watched && value != nil {
+		if value, image = image.Next(); watched && value != nil && !change.IsUnchanged(value) {
 			if column := &f.table.Columns[i]; fault(column, value) != nil || needsScale(column, value) {
 				return false
 			}
@@ -72,17 +92,32 @@ func (f *Fitter) Fits(image change.Image) bool {
 
 // Fit appends the row as it is to be stored to dst.
 func (f *Fitter) Fit(dst, image change.Image) (change.Image, error) {
+	return f.fit(dst, image, f.policy, false)
+}
+
+// FitLeniently is Fit, but leaves a value as it is where that would fail.
+func (f *Fitter) FitLeniently(dst, image change.Image) change.Image {
+	dst, _ = f.fit(dst, image, f.policy, true)
+	return dst
+}
+
+func (f *Fitter) inKey(column int) bool { return slices.Contains(f.table.Key, column) }
+
+func (f *Fitter) fit(dst, image change.Image, policy Policy, lenient bool) (change.Image, error) {
 	rest := image
 	for i, watched := range f.watched {
 		var value []byte
 		value, rest = rest.Next()
 		column := &f.table.Columns[i]
-		if watched && value != nil {
-			if cause := fault(column, value); cause != nil {
-				if f.policy != Null && f.policy != Nearest || slices.Contains(f.table.Key, i) {
-					return dst, f.refusal(image, i, cause)
-				}
-				value = f.replacement(column, value)
+		if watched = watched && value != nil && !change.IsUnchanged(value); watched {
+			switch cause := fault(column, value); {
+			case cause == nil:
+			case (policy == Null || policy == Nearest) && !f.inKey(i):
+				value = replacement(column, value, policy)
+			case lenient:
+				watched = false
+			default:
+				return dst, f.refusal(image, i, cause)
 			}
 		}
 		switch {
@@ -91,7 +126,7 @@ func (f *Fitter) Fit(dst, image change.Image) (change.Image, error) {
 		case watched && needsScale(column, value):
 			dst = putLength(appendScaled(append(dst, 0), value, column.Scale), len(dst))
 		default:
-			dst = dst.AppendValue(value)
+			dst = dst.Append(value)
 		}
 	}
 	return dst, nil
@@ -113,7 +148,7 @@ func (f *Fitter) refusal(image change.Image, at int, cause error) error {
 		row += separator + f.table.Columns[i].Name + " = " + show(i)
 	}
 	remedy := "give the table a rule with `unstorable: set-null` or `unstorable: nearest`, or change the value at the source and run `tailrace resync`"
-	if slices.Contains(f.table.Key, at) {
+	if f.inKey(at) {
 		remedy = "no rule can change a key, so change it at the source and run `tailrace resync`"
 	}
 	column := &f.table.Columns[at]
@@ -179,8 +214,8 @@ func appendScaled(dst, value []byte, scale int) []byte {
 	return dst
 }
 
-func (f *Fitter) replacement(column *change.Column, value []byte) []byte {
-	if f.policy == Null {
+func replacement(column *change.Column, value []byte, policy Policy) []byte {
+	if policy == Null {
 		return nil
 	}
 	switch column.Type {

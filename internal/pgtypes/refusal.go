@@ -16,6 +16,9 @@ var reservedDatabases = []string{"mysql", "sys", "information_schema", "performa
 
 // RefuseForMySQL returns why MySQL cannot have a table of PostgreSQL's, with the remedy, or nil if it can.
 func RefuseForMySQL(table *change.Table) error {
+	if table.Origin == nil {
+		return nil
+	}
 	const renameOrRoute = "rename it at the source, route it to another name, or leave it out"
 	if slices.Contains(reservedDatabases, strings.ToLower(table.Name.Schema)) {
 		return fmt.Errorf("the database %s is reserved in the target, and cannot take the schema of that name; %s", table.Name.Schema, renameOrRoute)
@@ -31,7 +34,7 @@ func RefuseForMySQL(table *change.Table) error {
 			fault = fmt.Sprintf("differs from %q only in case", table.Columns[first].Name)
 		}
 		if fault != "" {
-			return fmt.Errorf("MySQL cannot take the column %q of %s, whose name %s; rename it at the source, or leave the table out", column.Name, table.Name, fault)
+			return fmt.Errorf("MySQL cannot take the column %q of %s, whose name %s; rename it at the source, or exclude it by a rule", column.Name, table.Name, fault)
 		}
 	}
 	switch {

@@ -11,6 +11,7 @@ package pgtypes
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
@@ -56,6 +57,7 @@ type Attribute struct {
 type Index struct {
 	Name    string
 	Columns []string
+	Unique  bool
 }
 
 // Database returns the definition of a schema.
@@ -107,12 +109,18 @@ func columnNamed(table *change.Table, name string) int {
 	return slices.IndexFunc(table.Columns, func(column change.Column) bool { return column.Name == name })
 }
 
+// ordered has the types that the server compares with a parameter just as it sorts them. An extension's operators
+// are outside the search path, so a citext would be compared as text, but sorted as itself. Money is read in the
+// server's own locale.
+var ordered = strings.Fields(`bool int2 int4 int8 oid float4 float8 numeric date time timetz timestamp timestamptz interval bytea uuid
+	text varchar bpchar name char inet cidr macaddr macaddr8 bit varbit jsonb pg_lsn int4range int8range numrange daterange tsrange tstzrange`)
+
 // Chunkable reports whether [AppendText] can give the server the bounds of a range of the table's key.
 func Chunkable(table *change.Table) bool {
-	// The server reads money in its own locale.
 	return len(table.Key) > 0 && !slices.ContainsFunc(table.Key, func(i int) bool {
 		origin := table.Columns[i].Origin
-		return origin != nil && origin.Type == "money"
+		// A domain over an enum or an array has no operators.
+		return origin != nil && (!slices.Contains(ordered, origin.Type) && origin.Type != "enum" || origin.Domain && (origin.Type == "enum" || origin.Array))
 	})
 }
 

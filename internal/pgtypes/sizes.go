@@ -19,6 +19,9 @@ const (
 	prefixBytes = 4 * 255
 	// smallBytes covers any column that is not a string, and the reference to a long value.
 	smallBytes = 32
+	// maxPageBytes is half of a page, less a record's header. InnoDB keeps a string there if it cannot exceed
+	// maxInlineBytes, and of any other at most offPageBytes.
+	maxPageBytes, maxInlineBytes, offPageBytes = 8000, 255, 41
 )
 
 func isLong(column *change.Column) bool {
@@ -84,16 +87,35 @@ func addPrimaryKey(table *change.Table) {
 		}
 	}
 	table.Indexes = append(table.Indexes, index)
+	// InnoDB counts only in a column that leads an index, and the key is the one that never waits for a copy's end.
+	first := &table.Columns[table.Key[0]]
+	first.AutoIncrement = first.Origin.Serial && (first.Type == change.SmallInt || first.Type == change.Int || first.Type == change.BigInt)
 }
 
-// limitRowSize turns the strings that MySQL's row has no more room for into LONGTEXT.
+// pageBytes returns the most that a column outside the key takes in InnoDB's page.
+func pageBytes(column *change.Column) int64 {
+	if size := maxBytes(column); size <= maxInlineBytes && !isLong(column) {
+		return size + 1
+	}
+	return offPageBytes
+}
+
+// limitRowSize turns the strings that MySQL's row, or InnoDB's page, has no more room for into LONGTEXT.
 func limitRowSize(table *change.Table) {
-	left := int64(maxRowBytes - maxKeyBytes - smallBytes*len(table.Columns))
+	inRow, inPage := int64(maxRowBytes-maxKeyBytes-smallBytes*len(table.Columns)), int64(maxPageBytes-len(table.Columns)/8)
 	for i := range table.Columns {
-		switch column := &table.Columns[i]; {
+		if column := &table.Columns[i]; slices.Contains(table.Key, i) {
+			inPage -= maxBytes(column) + 2
+		} else {
+			inPage -= min(pageBytes(column), offPageBytes)
+		}
+	}
+	for i := range table.Columns {
+		column := &table.Columns[i]
+		switch extra := max(pageBytes(column)-offPageBytes, 0); {
 		case column.Type != change.VarChar && column.Type != change.Char || slices.Contains(table.Key, i):
-		case maxBytes(column) <= left:
-			left -= maxBytes(column)
+		case maxBytes(column) <= inRow && extra <= max(inPage, 0):
+			inRow, inPage = inRow-maxBytes(column), inPage-extra
 		default:
 			column.Type, column.Length = change.Text, longLength
 		}

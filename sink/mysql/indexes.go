@@ -54,7 +54,7 @@ func deferIndexes(table *change.Table) (statement string, deferred []deferredInd
 func isKnownSmall(table *change.Table) bool {
 	// Below this many rows, a second statement costs more than it saves.
 	const smallRows = 5000
-	if !slices.ContainsFunc(table.Columns, func(c change.Column) bool { return c.AutoIncrement }) {
+	if table.Origin != nil || !slices.ContainsFunc(table.Columns, func(c change.Column) bool { return c.AutoIncrement }) {
 		return false
 	}
 	option := autoIncrementOption.FindSubmatch(table.Create)

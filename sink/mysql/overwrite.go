@@ -7,14 +7,16 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/keyorder"
+	"github.com/tailrace-cdc/tailrace/internal/pgtypes"
 	"github.com/tailrace-cdc/tailrace/internal/sqltext"
 )
 
-// SortsAlike is false where the target has another collation or type for the key.
+// SortsAlike is false where the target has another collation or type for the key, or PostgreSQL another order.
 func (t *target) SortsAlike(table *change.Table) bool {
 	expected := t.expected(table)
 	return !slices.ContainsFunc(table.Key, func(i int) bool {
-		return expected.Columns[i].Type != table.Columns[i].Type || expected.Columns[i].Collation != table.Columns[i].Collation
+		return expected.Columns[i].Type != table.Columns[i].Type || expected.Columns[i].Collation != table.Columns[i].Collation ||
+			!pgtypes.SortsAlike(&table.Columns[i])
 	})
 }
 

@@ -7,12 +7,16 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/config"
 	"github.com/tailrace-cdc/tailrace/internal/mysqlconn"
+	"github.com/tailrace-cdc/tailrace/internal/pgtypes"
 	"github.com/tailrace-cdc/tailrace/internal/sqltext"
 	"github.com/tailrace-cdc/tailrace/sink"
 )
 
 func (t *target) Prepare(ctx context.Context, table *change.Table, purpose sink.Purpose) error {
 	if err := refuseBorrowedRows(table); err != nil {
+		return err
+	}
+	if err := pgtypes.RefuseForMySQL(table); err != nil {
 		return err
 	}
 	name := table.Name
