@@ -120,6 +120,9 @@ func insertCount(dst []byte, at, count int) []byte {
 }
 
 func appendScalar(dst []byte, k kind, text []byte) ([]byte, error) {
+	if (k == floatKind || k == doubleKind) && len(text) > 0 && text[0] == '"' { // NaN, or an infinity
+		text = bytes.Trim(text, `"`)
+	}
 	switch k {
 	case intKind, longKind:
 		number, err := strconv.ParseInt(string(text), 10, 64)

@@ -31,6 +31,11 @@ func (e *encoder) Row(ctx context.Context, out *message.Buffer, row *change.Row)
 			return err
 		}
 	}
+	if row.KeyOnly && len(row.Table.Key) < len(row.Table.Columns) {
+		// Consumers take the columns in "old" for all that changed.
+		return fmt.Errorf("table %s: Canal's format needs a row's old values, and the log has only its key; "+
+			"set REPLICA IDENTITY FULL on the table and copy it again, or use format: debezium", row.Table.Name)
+	}
 	switch row.Op {
 	case change.Read, change.Insert:
 		return e.add(out, row.Txn, "INSERT", row.After, nil)

@@ -103,15 +103,19 @@ func appendYear(dst, value []byte) ([]byte, error) {
 }
 
 func appendFloat(dst, value []byte) (_ []byte, err error) {
-	dst = append(dst, '"')
+	var number float64
 	switch len(value) {
 	case 4:
-		dst, err = jsontext.AppendFloat(dst, float64(math.Float32frombits(binary.LittleEndian.Uint32(value))), 32)
+		number = float64(math.Float32frombits(binary.LittleEndian.Uint32(value)))
 	case 8:
-		dst, err = jsontext.AppendFloat(dst, math.Float64frombits(binary.LittleEndian.Uint64(value)), 64)
+		number = math.Float64frombits(binary.LittleEndian.Uint64(value))
 	default:
-		err = fmt.Errorf("%.40q is not a floating-point number", value)
+		return nil, fmt.Errorf("%.40q is not a floating-point number", value)
 	}
+	if name := jsontext.SpecialFloat(number); name != "" {
+		return append(append(append(dst, '"'), name...), '"'), nil
+	}
+	dst, err = jsontext.AppendFloat(append(dst, '"'), number, 8*len(value))
 	return append(dst, '"'), err
 }
 

@@ -38,6 +38,13 @@ func (e *encoder) Row(_ context.Context, out *message.Buffer, row *change.Row) e
 	if err := e.use(row.Table); err != nil {
 		return err
 	}
+	if r := e.plan.relaxation; r != nil && r.neededBy(row) {
+		return e.addRelaxed(out, row)
+	}
+	return e.addRow(out, row)
+}
+
+func (e *encoder) addRow(out *message.Buffer, row *change.Row) error {
 	var scratch [2]event
 	events, err := e.plan.events(scratch[:0], row)
 	if err != nil {
@@ -120,6 +127,8 @@ func (e *encoder) appendImage(dst []byte, event *event, image change.Image) ([]b
 		return append(dst, "null"...), nil
 	case event.op == 'r':
 		return e.plan.appendRow(dst, e.plan.copied, image)
+	case event.keyOnly:
+		return e.plan.appendRow(dst, e.plan.keyOnly, image)
 	}
 	return e.plan.appendRow(dst, e.plan.streamed, image)
 }

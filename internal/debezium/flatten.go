@@ -28,10 +28,10 @@ func (p *plan) compileFlattened(row schema, options *Options) error {
 		added = append(added, optional("string", deletedField))
 	}
 	for _, field := range options.FlattenFields {
-		from := envelopeSchema("", nil).Fields
+		from := envelopeSchema("", nil, schema{}).Fields
 		name, inSource := strings.CutPrefix(field.Path, "source.")
 		if inSource {
-			from = sourceSchema.Fields
+			from = options.sourceSchema().Fields
 		}
 		added = append(added, from[slices.IndexFunc(from, func(s schema) bool { return s.Field == name })].orNull().as(field.Name))
 	}
@@ -97,11 +97,16 @@ func (e *encoder) appendEnvelopeField(dst []byte, path string, row *change.Row, 
 }
 
 func appendSourceField(dst []byte, name string, names *sourceNames, row *change.Row) []byte {
+	if names.schema != "" {
+		if extended, own := appendPostgresField(dst, name, names, row); own {
+			return extended
+		}
+	}
 	switch name {
 	case "version":
 		return append(dst, `"`+layoutVersion+`"`...)
 	case "connector":
-		return append(dst, `"mysql"`...)
+		return append(dst, names.connector...)
 	case "name":
 		return append(dst, names.logical...)
 	case "db":

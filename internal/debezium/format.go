@@ -1,4 +1,4 @@
-// Package debezium writes changes as the JSON messages of Debezium's MySQL connector.
+// Package debezium writes changes as the JSON messages of Debezium's MySQL and PostgreSQL connectors.
 //
 // A [Format] is shared by a sink's writers, and compiles each table definition into a plan: the text that
 // all its messages have in common, and a function for each column. An encoder belongs to one goroutine,
@@ -64,7 +64,7 @@ func NewFormat(options Options) *Format {
 		transactions:  options.sideTopic(options.TransactionTopic(), transactionKeySchema, transactionSchema),
 	}
 	if options.ContextHeaders {
-		f.headers = contextHeaders(options.Name)
+		f.headers = contextHeaders(options.Name, options.connector())
 	}
 	return f
 }

@@ -17,14 +17,14 @@ const (
 	oldKeyHeader = "__debezium.oldkey"
 )
 
-func contextHeaders(name string) []message.Header {
+func contextHeaders(name, connector string) []message.Header {
 	var id [16]byte
 	_, _ = rand.Read(id[:]) // never fails
 	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
 	return []message.Header{
 		{Name: "__debezium.context.connectorLogicalName", Value: []byte(name)},
 		{Name: "__debezium.context.taskId", Value: []byte("0")},
-		{Name: "__debezium.context.connectorName", Value: []byte("mysql")},
+		{Name: "__debezium.context.connectorName", Value: []byte(connector)},
 		{Name: "__debezium.context.runId", Value: fmt.Appendf(nil, "%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])},
 	}
 }

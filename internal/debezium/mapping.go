@@ -31,6 +31,9 @@ func named(connectType, name string, write appendFunc, parameters ...string) map
 }
 
 func mapColumn(column *change.Column, options *Options) (mapping, error) {
+	if column.Origin != nil {
+		return mapPostgres(column, options), nil
+	}
 	switch column.Type {
 	case change.TinyInt, change.SmallInt, change.MediumInt, change.Int, change.BigInt:
 		return mapInteger(column, options.UnsignedBigint), nil

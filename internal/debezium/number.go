@@ -67,11 +67,13 @@ func parseUnsigned(text []byte) (number uint64, ok bool) {
 	return number, len(text) > 0
 }
 
+// maxDecimalLength is 65 digits and some punctuation. appendDecimal's 256 bits hold 76 digits and a sign.
+const maxDecimalLength = 70
+
 // appendDecimal appends the unscaled value in the fewest bytes of two's complement, high byte first.
 func appendDecimal(dst, value []byte) ([]byte, error) {
-	const maxLength = 70 // 65 digits and some punctuation; 256 bits hold 76 digits and a sign
 	digits, negative := cutMinus(value)
-	if len(digits) == 0 || len(digits) > maxLength {
+	if len(digits) == 0 || len(digits) > maxDecimalLength {
 		return nil, malformed("DECIMAL", value)
 	}
 	var words [4]uint64 // low word first

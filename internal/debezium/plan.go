@@ -2,6 +2,7 @@ package debezium
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -15,6 +16,9 @@ type plan struct {
 	key   []int
 	// The columns as they are written in a change and in any key, in a copied row, and in a header.
 	streamed, copied, inHeader []columnPlan
+	// keyOnly is for an old row of which PostgreSQL has logged only the key. It is nil if the messages have another key.
+	keyOnly    []columnPlan
+	relaxation *relaxation
 
 	keyFrame, valueFrame frame
 	deletedRow           string // the flattened value of a delete, if that has a schema
@@ -29,7 +33,10 @@ type columnPlan struct {
 }
 
 func compile(table *change.Table, options *Options) (*plan, error) {
-	p := &plan{table: table, source: newSourceNames(options.Name, table.Name), collection: jsontext.Quote(table.Name.String())}
+	p := &plan{table: table, source: newSourceNames(options, table.Name), collection: jsontext.Quote(table.Name.String())}
+	if table.Origin != nil {
+		p.relaxation = newRelaxation(table, options)
+	}
 	fields := make([]schema, len(table.Columns))
 	for i := range table.Columns {
 		var err error
@@ -48,7 +55,9 @@ func compile(table *change.Table, options *Options) (*plan, error) {
 		if column < 0 || column >= len(fields) {
 			return nil, fmt.Errorf("table %s: its key names column %d of %d", table.Name, column+1, len(fields))
 		}
-		keyFields[i] = fields[column]
+		if keyFields[i] = fields[column]; !slices.Contains(table.Key, column) {
+			p.keyOnly = nil
+		}
 	}
 
 	prefix := topicName(strings.Join([]string{options.Name, table.Name.Schema, table.Name.Table}, "."))
@@ -59,7 +68,7 @@ func compile(table *change.Table, options *Options) (*plan, error) {
 	if options.Flatten {
 		return p, p.compileFlattened(schema{Type: "struct", Fields: fields, Name: prefix + ".Value"}, options)
 	}
-	p.valueFrame = envelopeSchema(prefix, fields).frame(options.Schemas)
+	p.valueFrame = envelopeSchema(prefix, fields, options.sourceSchema()).frame(options.Schemas)
 	return p, nil
 }
 
@@ -71,10 +80,17 @@ func (p *plan) addColumn(column *change.Column, options *Options) (schema, error
 	if options.IsBoolean(p.table.Name, column) {
 		m = plain("boolean", appendNonZero)
 	}
-	m.Field, m.Optional, m.Default = column.Name, m.Optional || column.Nullable, defaultOf(column, &m)
+	if m.Field = column.Name; column.Origin != nil {
+		m.Optional, m.Default = !column.Origin.NotNull, postgresDefault(column, &m)
+	} else {
+		m.Optional, m.Default = m.Optional || column.Nullable, defaultOf(column, &m)
+	}
 	planned := func(write appendFunc) columnPlan {
 		if write == nil {
 			write = m.write
+		}
+		if options.isPostgres() {
+			write = orUnavailable(write, &m)
 		}
 		c := columnPlan{label: jsontext.Quote(column.Name) + ":", null: "null", write: write}
 		if options.NullAsDefault && m.Default != "" {
@@ -85,6 +101,13 @@ func (p *plan) addColumn(column *change.Column, options *Options) (schema, error
 	p.streamed = append(p.streamed, planned(m.write))
 	p.copied = append(p.copied, planned(m.writeCopied))
 	p.inHeader = append(p.inHeader, planned(m.writeInHeader))
+	if options.isPostgres() {
+		absent := planned(m.write)
+		if !m.Optional {
+			absent.null = absentValue(column, &m, options)
+		}
+		p.keyOnly = append(p.keyOnly, absent)
+	}
 	return m.schema, nil
 }
 

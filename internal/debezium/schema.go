@@ -105,11 +105,11 @@ func (s schema) as(field string) schema {
 
 func arrayOf(items schema) schema { return schema{Type: "array", Items: &items} }
 
-func envelopeSchema(prefix string, columns []schema) schema {
+func envelopeSchema(prefix string, columns []schema, source schema) schema {
 	row := schema{Type: "struct", Fields: columns, Optional: true, Name: prefix + ".Value"}
 	transaction := record("event.block", required("string", "id"), required("int64", "total_order"), required("int64", "data_collection_order"))
 	return schema{Type: "struct", Name: prefix + ".Envelope", Version: 2, Fields: []schema{
-		row.as("before"), row.as("after"), sourceSchema, transaction.orNull().as("transaction"), required("string", "op"),
+		row.as("before"), row.as("after"), source, transaction.orNull().as("transaction"), required("string", "op"),
 		optional("int64", "ts_ms"), optional("int64", "ts_us"), optional("int64", "ts_ns"),
 	}}
 }

@@ -31,7 +31,7 @@ type announcement struct {
 }
 
 func (e *encoder) announce(out *message.Buffer, a announcement) {
-	names := newSourceNames(e.format.options.Name, a.subject)
+	names := newSourceNames(&e.format.options, a.subject)
 	record := e.format.schemaChanges.record(`{"databaseName":`+names.database+`}`,
 		fmt.Sprintf(`{%s,"ts_ms":%d,"databaseName":%s,"schemaName":null,"ddl":%s,"tableChanges":[%s]}`,
 			statementSource(names, a.txn, a.snapshot), e.now.UnixMilli(), names.database, jsontext.Quote(a.ddl), strings.Join(a.changes, ",")))

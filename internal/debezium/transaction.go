@@ -48,7 +48,7 @@ func (e *encoder) enterTransaction(out *message.Buffer, row *change.Row) *transa
 	default:
 		e.addBoundary(out, open, "END")
 	}
-	open.begin(row.Txn)
+	open.begin(row.Txn, e.format.options.isPostgres())
 	e.addBoundary(out, open, "BEGIN")
 	return open
 }
@@ -61,9 +61,14 @@ func (e *encoder) EndWrite(_ context.Context, out *message.Buffer) error {
 	return nil
 }
 
-func (t *transaction) begin(txn *change.Txn) {
+func (t *transaction) begin(txn *change.Txn, isPostgres bool) {
 	t.txn, t.total, t.tables = *txn, 0, t.tables[:0]
 	clear(t.placeOf)
+	if isPostgres {
+		t.id = append(strconv.AppendUint(append(t.id[:0], '"'), uint64(txn.Thread), 10), ':')
+		t.id = append(strconv.AppendUint(t.id, txn.Offset, 10), '"')
+		return
+	}
 	if txn.Domain != "" {
 		t.id = appendGTID(t.id[:0], txn)
 		return

@@ -44,10 +44,10 @@ func newDeadLetter(changefeed string, s sink.Skipped, now time.Time) deadLetter 
 	switch row := s.Row; {
 	case row != nil:
 		if row.Op == change.Update || row.Op == change.Delete {
-			letter.Before = &namedValues{row.Table, row.Before}
+			letter.Before = &namedValues{row.Table, row.Before, row.KeyOnly}
 		}
 		if row.Op != change.Delete {
-			letter.After = &namedValues{row.Table, row.After}
+			letter.After = &namedValues{row.Table, row.After, false}
 		}
 	case s.DDL != nil:
 		letter.Statement, letter.Session = readableText(s.DDL.Statement, ""), &s.DDL.Session

@@ -39,7 +39,7 @@ func TestValuesAreReadableAndLossless(t *testing.T) {
 	} {
 		c.column.Name = "z"
 		table := &change.Table{Columns: []change.Column{c.column, {Name: `a"`, Type: c.column.Type}}}
-		got, err := marshalPlainly(namedValues{table, change.Image{}.AppendValue([]byte(c.stored)).AppendNull()})
+		got, err := marshalPlainly(namedValues{table: table, image: change.Image{}.AppendValue([]byte(c.stored)).AppendNull()})
 		if want := `{"z":` + c.want + `,"a\"":null}`; err != nil || string(got) != want {
 			t.Errorf("%s %q gives %s, %v; want %s", c.column.Type, c.stored, got, err, want)
 		}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"math"
 	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -17,12 +18,15 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/mysqljson"
+	"github.com/tailrace-cdc/tailrace/internal/pgtypes"
 )
 
 // namedValues is a row's image as a JSON object, in the order of the columns.
 type namedValues struct {
 	table *change.Table
 	image change.Image
+	// keyOnly leaves out the other columns, whose values are unknown.
+	keyOnly bool
 }
 
 // MarshalJSON implements json.Marshaler.
@@ -31,12 +35,15 @@ func (n namedValues) MarshalJSON() ([]byte, error) {
 	for i := range n.table.Columns {
 		var stored []byte
 		stored, rest = rest.Next()
+		if n.keyOnly && !slices.Contains(n.table.Key, i) {
+			continue
+		}
 		name, nameErr := marshalPlainly(n.table.Columns[i].Name)
 		value, err := marshalPlainly(readable(&n.table.Columns[i], stored))
 		if err := errors.Join(nameErr, err); err != nil {
 			return nil, err
 		}
-		if i > 0 {
+		if len(object) > 1 {
 			object = append(object, ',')
 		}
 		object = append(append(append(object, name...), ':'), value...)
@@ -56,6 +63,12 @@ func readable(column *change.Column, value []byte) any {
 	if value == nil {
 		return nil
 	}
+	if change.IsUnchanged(value) {
+		return map[string]bool{"unchanged": true}
+	}
+	if column.Origin != nil && column.Origin.Type == "bool" && !column.Origin.Array {
+		return string(value) == "1"
+	}
 	switch column.Type {
 	case change.TinyInt, change.SmallInt, change.MediumInt, change.Int, change.BigInt, change.Year, change.Bit:
 		return readableInteger(value)
@@ -67,7 +80,11 @@ func readable(column *change.Column, value []byte) any {
 	case change.Set:
 		return readableSet(column.Members, value)
 	case change.Float, change.Double:
-		return readableFloat(value)
+		number := readableFloat(value)
+		if _, special := number.(storedBytes); special && column.Origin != nil {
+			return string(pgtypes.AppendText(nil, column, value))
+		}
+		return number
 	case change.Decimal, change.Date, change.DateTime, change.Instant, change.Time, change.UUID, change.Inet4, change.Inet6:
 		return readableText(value, "")
 	case change.Char, change.VarChar, change.Text:

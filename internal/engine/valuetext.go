@@ -14,7 +14,7 @@ func ValueText(column *change.Column, value []byte) string {
 	case nil:
 		return "NULL"
 	case string:
-		if column.Type == change.Decimal || column.Type == change.BigInt || column.Type == change.Bit {
+		if column.Type == change.Decimal || column.Type == change.BigInt || column.Type == change.Bit || column.Type == change.Float || column.Type == change.Double {
 			return v
 		}
 		return quoteText(v)

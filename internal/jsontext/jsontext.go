@@ -54,6 +54,19 @@ func AppendFloat(dst []byte, number float64, bitSize int) ([]byte, error) {
 	return append(dst, bytes.TrimLeft(text[at+2:], "0")...), nil
 }
 
+// SpecialFloat returns Java's name for a number that is not finite, or else nothing.
+func SpecialFloat(number float64) string {
+	switch {
+	case math.IsNaN(number):
+		return "NaN"
+	case math.IsInf(number, 1):
+		return "Infinity"
+	case math.IsInf(number, -1):
+		return "-Infinity"
+	}
+	return ""
+}
+
 func appendWithPoint(dst, digits []byte) []byte {
 	dst = append(dst, digits...)
 	if bytes.IndexByte(digits, '.') < 0 {

@@ -23,7 +23,8 @@ func appendHead(line []byte, txn *change.Txn, verb string, name change.Name) []b
 	return append(line, "  "+verb+"  "+inert(name.String())+" "...)
 }
 
-// appendRow shows of an update only the key and what has changed, unless there is no key.
+// appendRow shows of an update only the key and what has changed, unless there is no key. Where the log
+// lacks the old values, it shows all new ones that the log has.
 func appendRow(line []byte, row *change.Row) []byte {
 	line = appendHead(line, row.Txn, verbs[row.Op], row.Table.Name)
 	before, after := row.Before, row.After
@@ -34,7 +35,11 @@ func appendRow(line []byte, row *change.Row) []byte {
 		now, after = after.Next()
 		changed := !bytes.Equal(old, now) || (old == nil) != (now == nil)
 		var text string
-		switch {
+		switch oldUnknown := row.KeyOnly && !slices.Contains(row.Table.Key, i); {
+		case change.IsUnchanged(now), oldUnknown && row.Op == change.Delete:
+			continue
+		case oldUnknown:
+			text = valueText(column, now)
 		case row.Op == change.Delete:
 			text = valueText(column, old)
 		case row.Op == change.Update && changed:

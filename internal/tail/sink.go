@@ -88,8 +88,10 @@ func (p *printer) Commit(_ context.Context, checkpoints []sink.Checkpoint) error
 func (p *printer) Abort() {}
 
 func (p *printer) Apply(ctx context.Context, schema sink.SchemaChange, checkpoints []sink.Checkpoint) error {
-	if err := p.print(ctx, appendDDL(nil, schema.DDL)); err != nil {
-		return err
+	if len(schema.DDL.Statement) > 0 {
+		if err := p.print(ctx, appendDDL(nil, schema.DDL)); err != nil {
+			return err
+		}
 	}
 	return p.Commit(ctx, checkpoints)
 }

@@ -37,7 +37,7 @@ func (p Properties) write(path string) error {
 	return os.WriteFile(path, []byte(text.String()), 0o644)
 }
 
-// Connect describes a standalone Kafka Connect that has Debezium's MySQL connector and Kafka's file connectors.
+// Connect describes a standalone Kafka Connect that has Debezium's connectors and Kafka's file connectors.
 type Connect struct {
 	Broker string
 	// Dir holds the settings and the stored offsets. A later run in the same folder goes on from those.
@@ -59,6 +59,16 @@ func (c *Connect) Debezium(prefix string, source *MySQL, serverID int) Propertie
 		"database.user": "root", "database.password": "", "database.server.id": strconv.Itoa(serverID),
 		"schema.history.internal":               "io.debezium.storage.file.history.FileSchemaHistory",
 		"schema.history.internal.file.filename": filepath.Join(c.Dir, prefix+".history"),
+	}
+}
+
+// DebeziumPostgres returns the least settings of a connector that reads a database as postgres. It makes a slot and a
+// publication of the given name.
+func (c *Connect) DebeziumPostgres(prefix string, source *Postgres, database, slot string) Properties {
+	return Properties{
+		"name": prefix, "topic.prefix": prefix, "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
+		"database.hostname": loopback, "database.port": strconv.Itoa(source.Port), "database.user": "postgres", "database.dbname": database,
+		"plugin.name": "pgoutput", "slot.name": slot, "publication.name": slot, "publication.autocreate.mode": "filtered",
 	}
 }
 
