@@ -107,10 +107,7 @@ func (p pipeline) Pin(ctx context.Context, request verify.Visit, held func(verif
 	if err != nil {
 		return nil, err
 	}
-	view, able := snapshot.(verify.View)
-	if !able {
-		return nil, errors.Join(errors.New("this kind of source cannot be compared"), snapshot.Close())
-	}
+	view := verify.ViewOf(snapshot)
 	h, err := p.holdAt(ctx, v, &stop{at: at, exact: true})
 	if err == nil {
 		err = held(view, h)

@@ -87,7 +87,7 @@ func cutOver(ctx context.Context, cfg *config.Config, feed *config.Changefeed, o
 	if err != nil {
 		return err
 	}
-	report := describeCutover(feed.Name, result)
+	report := describeCutover(feed.Name, result, cfg.Sources[feed.Source])
 	for _, file := range files {
 		// After a cutover the source may have lost its triggers, so the first files are the true ones.
 		if _, missing := os.Stat(file.path); result.Repeated && missing == nil {
@@ -120,12 +120,15 @@ func askCutover(ctx context.Context, cfg *config.Config, request engine.CutoverR
 	return result, err
 }
 
-func describeCutover(changefeed string, result engine.CutoverResult) string {
+func describeCutover(changefeed string, result engine.CutoverResult, from *config.Source) string {
 	text := fmt.Sprintf("changefeed %s is cut over, and stays stopped; %s raised\n", changefeed, counted(result.CountersRaised, "AUTO_INCREMENT counter"))
 	if result.Repeated {
 		text = fmt.Sprintf("changefeed %s was already cut over at %s\n", changefeed, result.At.Format(time.RFC3339))
 	}
 	text += "source position: " + printable(result.SourcePosition) + "\n"
+	if from.URI.Scheme == config.SchemePostgres {
+		text += fmt.Sprintf("the slot %s keeps the source's WAL until it is removed; once no changefeed needs it, run `tailrace teardown`\n", from.Replication.Slot)
+	}
 	if result.TargetPosition == "" {
 		return text + "the target keeps no binlog, so no changefeed can lead back from it\n"
 	}
@@ -138,12 +141,12 @@ type scriptFile struct{ path, purpose, text string }
 func (f scriptFile) draft() string { return f.path + ".draft" }
 
 func draftScripts(ctx context.Context, cfg *config.Config, feed *config.Changefeed, dir string) ([]scriptFile, error) {
-	db, err := cutover.Open(cfg.Sources[feed.Source].URI)
+	from, err := cutover.OpenSource(cfg.Sources[feed.Source], nil)
 	if err != nil {
 		return nil, err
 	}
-	defer db.Close()
-	scripts, err := cutover.ReadScripts(ctx, db, feed.Tables)
+	defer from.Close()
+	scripts, err := from.Scripts(ctx, feed.Tables)
 	if err != nil {
 		return nil, err
 	}
@@ -154,6 +157,10 @@ func draftScripts(ctx context.Context, cfg *config.Config, feed *config.Changefe
 	files := []scriptFile{
 		{filepath.Join(dir, feed.Name+"-objects.sql"), counted(scripts.Objects, "object") + " to create on the target", scripts.Create},
 		{filepath.Join(dir, feed.Name+"-retire.sql"), "for the source, before a changefeed leads back into it", scripts.Retire},
+	}
+	if scripts.Retire == "" {
+		files = files[:1]
+		files[0].purpose = fmt.Sprintf("%s for the target, and %s to translate yourself", counted(scripts.Objects, "constraint"), counted(scripts.Untranslated, "object"))
 	}
 	for _, file := range files {
 		// A routine's text may hold secrets.

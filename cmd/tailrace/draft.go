@@ -36,7 +36,8 @@ func (t tlsFlag) addTo(settings *draft.Settings) {
 	}
 }
 
-// draftSource begins a file. A database in the URI stands for its tables, and completes patterns that name none.
+// draftSource begins a file. A database in a MySQL URI stands for its tables, and completes patterns that name none.
+// PostgreSQL's are completed with its usual schema.
 func draftSource(uri string, tls tlsFlag, tables []string) (*draft.File, error) {
 	file := &draft.File{SourceName: "main"}
 	uri, database := draft.CutDatabase(uri)
@@ -46,11 +47,14 @@ func draftSource(uri string, tls tlsFlag, tables []string) (*draft.File, error) 
 	}
 	file.Source.Set("uri", draft.Template(value), "")
 	tls.addTo(&file.Source)
-	includes := false
+	includes, implied := false, database
+	if postgresURI.MatchString(uri) {
+		implied = "public"
+	}
 	for _, pattern := range splitPatterns(tables) {
 		name, excludes := strings.CutPrefix(pattern, "!")
-		if database != "" && !strings.Contains(backquoted.ReplaceAllString(name, ""), ".") {
-			pattern = strings.TrimSuffix(pattern, name) + draft.Literal(database) + "." + name
+		if implied != "" && !strings.Contains(backquoted.ReplaceAllString(name, ""), ".") {
+			pattern = strings.TrimSuffix(pattern, name) + draft.Literal(implied) + "." + name
 		}
 		file.Tables, includes = append(file.Tables, pattern), includes || !excludes
 	}
@@ -63,6 +67,7 @@ func draftSource(uri string, tls tlsFlag, tables []string) (*draft.File, error) 
 }
 
 var (
+	postgresURI  = regexp.MustCompile(`(?i)^postgres(ql)?:`)
 	backquoted   = regexp.MustCompile("`[^`]*`")
 	listedItem   = regexp.MustCompile("(?:`[^`]*`|[^,])+")
 	placeInDraft = regexp.MustCompile(`(?m)^draft:\d+: `)

@@ -33,6 +33,7 @@ func initCommand() *cobra.Command {
 		Long:  "Writes a short configuration file, with variables in place of passwords, and checks it against the servers.",
 		Example: "  tailrace init --from 'mysql://cdc:${SHOP_PASSWORD}@db1/shop' --to 'mysql://writer:${WRITER_PASSWORD}@db2'\n" +
 			"  tailrace init --from mysql://root@127.0.0.1 --to kafka://127.0.0.1 --tables 'shop.*,!shop.tmp_*'\n" +
+			"  tailrace init --from 'postgres://cdc:${SHOP_PASSWORD}@db1/shop' --to kafka://127.0.0.1 --tables 'public.*'\n" +
 			"  tailrace init --from-debezium connector.json --to kafka://broker:9092",
 		RunE: func(command *cobra.Command, args []string) error {
 			path := configPath(command)
@@ -50,9 +51,9 @@ func initCommand() *cobra.Command {
 		},
 	}
 	set := command.Flags()
-	set.StringVar(&flags.from, "from", "", "the source's `URI`: mysql://user:password@host[:port][/database]")
+	set.StringVar(&flags.from, "from", "", "the source's `URI`: mysql://user:password@host[:port][/database] or postgres://user:password@host[:port]/database")
 	set.StringVar(&flags.to, "to", "", "the sink's `URI`: mysql://..., kafka://host[:port], file:path or stdout:")
-	set.StringArrayVar(&flags.tables, "tables", nil, "`PATTERNS` of the tables to carry (default: every database that the source's user can see)")
+	set.StringArrayVar(&flags.tables, "tables", nil, "`PATTERNS` of the tables to carry (default: every database or schema that the source's user can see)")
 	set.StringVar(&flags.connector, "from-debezium", "", "translate the Debezium connector in this `FILE`, JSON or .properties")
 	set.BoolVar(&flags.force, "force", false, "replace the file if it exists")
 	flags.fromTLS.register(command, "from-tls", "source")

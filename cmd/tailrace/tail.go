@@ -37,7 +37,8 @@ func tailCommand() *cobra.Command {
 		Short: "Print a source's changes as they happen",
 		Long:  "Prints each change to the tables, or to all, until it is interrupted. It needs no configuration file, and leaves nothing behind.",
 		Example: "  tailrace tail 'mysql://cdc:${PASSWORD}@127.0.0.1' 'shop.*' '!shop.sessions'\n" +
-			"  tailrace tail mysql://root@127.0.0.1/shop orders --format debezium | jq .after",
+			"  tailrace tail mysql://root@127.0.0.1/shop orders --format debezium | jq .after\n" +
+			"  tailrace tail postgres://cdc@127.0.0.1/shop 'public.*'",
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return errors.New("usage: tailrace tail mysql://user:password@host [db.table ...]")
@@ -60,6 +61,9 @@ func tailCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			for _, source := range cfg.Sources {
+				source.Replication.Temporary = source.URI.Scheme == config.SchemePostgres
+			}
 			if err := runTail(command.Context(), cfg, format == tailAsText, command.ErrOrStderr()); err != nil {
 				return failure{err}
 			}
@@ -67,7 +71,7 @@ func tailCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&format, "format", tailAsText, "text, or for a line of JSON a change, debezium or canal-json")
-	command.Flags().StringVar(&start, "start", config.StartNow, "now, a GTID set, a `POSITION` like binlog.000042:157, or snapshot to print the rows first")
+	command.Flags().StringVar(&start, "start", config.StartNow, "now, snapshot to print the rows first, or on MySQL a GTID set or a `POSITION` like binlog.000042:157")
 	tls.register(command, "tls", "source")
 	return command
 }

@@ -124,7 +124,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) Report {
 }
 
 func newSourceCheck(ctx context.Context, cfg *config.Config, name string, options Options) *sourceCheck {
-	s := &sourceCheck{origin: &mysqlSource{uri: cfg.Sources[name].URI, options: options}, section: &Section{Kind: "source", Name: name}}
+	s := &sourceCheck{origin: newOrigin(cfg.Sources[name], options), section: &Section{Kind: "source", Name: name}}
 	s.connected = sync.OnceValue(func() bool { return s.connect(ctx, s.section) })
 	s.inventory = sync.OnceValue(func() *inventory {
 		if !s.connected() {
@@ -134,6 +134,13 @@ func newSourceCheck(ctx context.Context, cfg *config.Config, name string, option
 		return s.survey(ctx, s.section, feeds)
 	})
 	return s
+}
+
+func newOrigin(source *config.Source, options Options) origin {
+	if source.URI.Scheme == config.SchemePostgres {
+		return &postgresSource{config: source, options: options}
+	}
+	return &mysqlSource{uri: source.URI, options: options}
 }
 
 func newDestination(sink config.Sink, options Options) destination {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/config"
@@ -122,24 +121,15 @@ func (m *mysqlSource) checkRefused(f *feed) {
 
 func (m *mysqlSource) checkKeys(f *feed) {
 	keyless := slices.DeleteFunc(f.definitions(), func(t *change.Table) bool { return len(t.Key) > 0 })
-	var costs []string
-	switch f.config.Sink.URI.Scheme {
-	case config.SchemeMySQL:
-		costs = append(costs, "each update or delete may scan the target's table")
-	case config.SchemeKafka:
-		costs = append(costs, "messages have no key")
-	}
-	if f.config.Start == config.StartSnapshot {
-		costs = append(costs, "a copy takes a brief lock, and starts over if cut short")
-	}
-	if len(keyless) == 0 || len(costs) == 0 {
+	costs := f.keylessCosts("a copy takes a brief lock")
+	if len(keyless) == 0 || costs == "" {
 		return
 	}
 	var statements []string
 	for _, t := range keyless {
 		statements = append(statements, addKeyStatement(t))
 	}
-	f.add(Warning, fmt.Sprintf("%s %s no key, so %s", list(namesOf(keyless)), agree(keyless, "has", "have"), strings.Join(costs, "; ")),
+	f.add(Warning, fmt.Sprintf("%s %s no key, so %s", list(namesOf(keyless)), agree(keyless, "has", "have"), costs),
 		m.runThere()+", at a time when it may rebuild "+agree(keyless, "the table", "the tables"), statements...)
 }
 

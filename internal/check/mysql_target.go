@@ -13,6 +13,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/dialect"
 	"github.com/tailrace-cdc/tailrace/internal/draft"
 	"github.com/tailrace-cdc/tailrace/internal/mysqlconn"
+	"github.com/tailrace-cdc/tailrace/internal/pgtypes"
 	"github.com/tailrace-cdc/tailrace/internal/sqltext"
 )
 
@@ -66,6 +67,11 @@ func (m *mysqlTarget) checkTables(ctx context.Context, f *feed) {
 	m.checkPacket(f)
 	m.checkCollations(ctx, f)
 	m.checkNameCase(f)
+	for _, t := range f.definitions() {
+		if err := pgtypes.RefuseForMySQL(t); err != nil {
+			f.refuse(t.Name, err)
+		}
+	}
 	m.checkExisting(ctx, f)
 	f.checkZones()
 }

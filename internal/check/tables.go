@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/config"
@@ -97,6 +98,21 @@ func nearest(p config.Pattern, held *inventory) string {
 		return "!" + meant
 	}
 	return meant
+}
+
+// keylessCosts says what follows from the lack of a key, if anything does.
+func (f *feed) keylessCosts(ofCopy string) string {
+	var costs []string
+	switch f.config.Sink.URI.Scheme {
+	case config.SchemeMySQL:
+		costs = append(costs, "each update or delete may scan the target's table")
+	case config.SchemeKafka:
+		costs = append(costs, "messages have no key")
+	}
+	if f.config.Start == config.StartSnapshot {
+		costs = append(costs, ofCopy+", and starts over if cut short")
+	}
+	return strings.Join(costs, "; ")
 }
 
 func cascades(table *change.Table) bool {

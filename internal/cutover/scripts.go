@@ -30,7 +30,8 @@ const (
 type Scripts struct {
 	// Create makes the objects on the target, and Retire drops those that write by themselves from the source.
 	Create, Retire string
-	Objects        int
+	// Untranslated counts what Create only names, beside the Objects that it makes.
+	Objects, Untranslated int
 }
 
 // definition is an object, and the settings under which it was made.
@@ -39,9 +40,9 @@ type definition struct {
 	text, sqlMode, collation, timeZone string
 }
 
-// ReadScripts covers the source's databases that the filter may match, but for triggers on tables that it does not.
+// readScripts covers the source's databases that the filter may match, but for triggers on tables that it does not.
 // It fails if the user cannot see all of that.
-func ReadScripts(ctx context.Context, db *sql.DB, filter config.TableFilter) (Scripts, error) {
+func readScripts(ctx context.Context, db *sql.DB, filter config.TableFilter) (Scripts, error) {
 	objects, err := listObjects(ctx, db, filter)
 	if err != nil {
 		return Scripts{}, err
@@ -75,7 +76,7 @@ func ReadScripts(ctx context.Context, db *sql.DB, filter config.TableFilter) (Sc
 	for _, d := range active {
 		retire.WriteString(d.drop())
 	}
-	return Scripts{create.String(), retire.String(), len(all)}, nil
+	return Scripts{Create: create.String(), Retire: retire.String(), Objects: len(all)}, nil
 }
 
 func listObjects(ctx context.Context, db *sql.DB, filter config.TableFilter) ([]mysqlobjects.Object, error) {

@@ -15,11 +15,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/dialect"
 	"github.com/tailrace-cdc/tailrace/internal/mysqlconn"
 	"github.com/tailrace-cdc/tailrace/internal/sqltext"
-	"github.com/tailrace-cdc/tailrace/source"
 )
-
-// tablesPerLock bounds how many tables are locked at once.
-const tablesPerLock = 100
 
 // Open returns a pool for this package's functions.
 func Open(uri config.URI) (*sql.DB, error) {
@@ -28,36 +24,22 @@ func Open(uri config.URI) (*sql.DB, error) {
 	})
 }
 
-// RefuseOpenWriters fails if a transaction that has written to one of the tables may yet commit. The log does not
-// show those, but they keep a snapshot's lock from being granted.
-func RefuseOpenWriters(ctx context.Context, driver source.Driver, tables []*change.Table) error {
-	for some := range slices.Chunk(tables, tablesPerLock) {
-		snapshot, err := driver.Snapshot(ctx, some, func(source.Point) {})
-		if err == nil {
-			err = snapshot.Close()
-		}
-		if err != nil {
-			return fmt.Errorf("make sure that no write is under way at the source: %w", err)
-		}
-	}
-	return nil
-}
+func isCounted(column change.Column) bool { return column.AutoIncrement }
 
 // CarryCounters raises each AUTO_INCREMENT counter of the target to the source's, and returns how many it raised.
 // The source's is higher where its last rows were deleted or rolled back, and their numbers must not be used again.
 // A merged table so ends with the highest of its shards'.
-func CarryCounters(ctx context.Context, from, to *sql.DB, tables []*change.Table, route func(change.Name) change.Name,
+func CarryCounters(ctx context.Context, from Source, to *sql.DB, tables []*change.Table, route func(change.Name) change.Name,
 	progress func(done, total int),
 ) (raised int, err error) {
-	tables = slices.DeleteFunc(slices.Clone(tables), func(table *change.Table) bool {
-		return !slices.ContainsFunc(table.Columns, func(c change.Column) bool { return c.AutoIncrement })
-	})
+	tables = slices.DeleteFunc(slices.Clone(tables), func(table *change.Table) bool { return !slices.ContainsFunc(table.Columns, isCounted) })
+	counters, err := from.Counters(ctx, tables)
+	if err != nil {
+		return 0, fmt.Errorf("the source: %w", err)
+	}
 	for i, table := range tables {
 		progress(i, len(tables))
-		want, err := readCounter(ctx, from, table.Name)
-		if err != nil {
-			return raised, fmt.Errorf("the source: %w", err)
-		}
+		want := counters[i]
 		got, err := readCounter(ctx, to, route(table.Name))
 		if err == nil && got < want {
 			_, err = to.ExecContext(ctx, fmt.Sprintf("ALTER TABLE %s AUTO_INCREMENT = %d", sqltext.QuoteName(route(table.Name)), want))

@@ -75,7 +75,7 @@ func (e *Engine) Cutover(ctx context.Context, request CutoverRequest, report fun
 
 func (c *changefeed) cutOver(ctx context.Context, cfg *config.Config, quiet time.Duration, step func(CutoverStep)) (_ sink.CutOver, raised int, _ error) {
 	feed := cfg.Changefeeds[c.name]
-	from, err := cutover.Open(cfg.Sources[feed.Source].URI)
+	from, err := cutover.OpenSource(cfg.Sources[feed.Source], c.source.driver)
 	if err != nil {
 		return sink.CutOver{}, 0, err
 	}
@@ -100,7 +100,7 @@ func (c *changefeed) cutOver(ctx context.Context, cfg *config.Config, quiet time
 		Quiet: quiet, Position: position,
 		CaughtUp: func() { step(CutoverStep{Name: fmt.Sprintf("watching for writes for %s", quiet)}) },
 		Prepare: func(ctx context.Context, tables []*change.Table) (err error) {
-			if err := cutover.RefuseOpenWriters(ctx, c.source.driver, tables); err != nil {
+			if err := from.RefuseOpenWriters(ctx, tables); err != nil {
 				return err
 			}
 			raised, err = cutover.CarryCounters(ctx, from, to, tables, routes.Of(feed).Name, func(done, total int) {

@@ -14,6 +14,9 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/pgfit"
+	"github.com/tailrace-cdc/tailrace/internal/pgread"
+	"github.com/tailrace-cdc/tailrace/internal/pgtypes"
 	"github.com/tailrace-cdc/tailrace/internal/routes"
 	"github.com/tailrace-cdc/tailrace/internal/verify"
 	"github.com/tailrace-cdc/tailrace/memquota"
@@ -45,7 +48,7 @@ func (e *Engine) Verify(ctx context.Context, request VerifyRequest, report func(
 		return err
 	}
 	return c.callAlone(ctx, func(ctx context.Context) error {
-		return compare(ctx, cfg.Changefeeds[c.name], c.source.driver, c.manager.Pipeline(), e.memory.copies, request, report)
+		return compare(ctx, cfg, cfg.Changefeeds[c.name], c.source.driver, c.manager.Pipeline(), e.memory.copies, request, report)
 	})
 }
 
@@ -60,7 +63,7 @@ func VerifyAtRest(ctx context.Context, cfg *config.Config, request VerifyRequest
 	if err != nil {
 		return err
 	}
-	return errors.Join(compare(ctx, feed, driver, nil, quota, request, report), driver.Close())
+	return errors.Join(compare(ctx, cfg, feed, driver, nil, quota, request, report), driver.Close())
 }
 
 // IntoMySQL returns the named changefeed, which must have a MySQL sink.
@@ -96,7 +99,7 @@ func (c *changefeed) callAlone(ctx context.Context, work func(context.Context) e
 	}
 }
 
-func compare(ctx context.Context, feed *config.Changefeed, driver source.Driver, pipeline verify.Pipeline, quota *memquota.Quota,
+func compare(ctx context.Context, cfg *config.Config, feed *config.Changefeed, driver source.Driver, pipeline verify.Pipeline, quota *memquota.Quota,
 	request VerifyRequest, report func(verify.Event),
 ) error {
 	if request.RowsPerSecond < 0 || request.PatienceSeconds < 0 || request.MaxShown < 0 {
@@ -116,6 +119,12 @@ func compare(ctx context.Context, feed *config.Changefeed, driver source.Driver,
 	}
 	defer func() { _ = target.Close() }() // it has only read
 	sourceSide, readsSource := driver.(verify.Side)
+	from := cfg.Sources[feed.Source]
+	if from.URI.Scheme == config.SchemePostgres {
+		reader := pgread.New(from)
+		defer reader.Close()
+		sourceSide, readsSource = reader, true
+	}
 	targetSide, readsTarget := target.(verify.Side)
 	if !readsSource || !readsTarget {
 		return errors.New("this kind of server cannot be compared")
@@ -123,11 +132,15 @@ func compare(ctx context.Context, feed *config.Changefeed, driver source.Driver,
 	if err := refuseIdlePatterns(ctx, request.Tables, matcher(feed.Tables), sourceSide, targetSide); err != nil {
 		return err
 	}
-	return verify.Run(ctx, shaped(ctx, feed, verify.Options{
+	options := verify.Options{
 		Source: sourceSide, Target: targetSide, Pipeline: pipeline, Collations: feed.Sink.Collations, Match: match, Routes: routes.Of(feed),
 		Repair: request.Repair, RowsPerSecond: request.RowsPerSecond, MaxShown: cmp.Or(request.MaxShown, DefaultMaxShown),
 		Patience: cmp.Or(fromSeconds(request.PatienceSeconds), DefaultPatience), Report: report,
-	}))
+	}
+	if from.URI.Scheme == config.SchemePostgres {
+		options = options.Fitted(func(table *change.Table) *pgtypes.Fitter { return pgfit.Fitter(feed, table) })
+	}
+	return verify.Run(ctx, shaped(ctx, feed, options))
 }
 
 // narrowing lets exclusions alone stand for all other tables.

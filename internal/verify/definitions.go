@@ -39,7 +39,9 @@ func (p pairing) differences(source, target *change.Table) (found []string) {
 	}
 	// The two kinds of server spell defaults and expressions differently.
 	var wantText, gotText shown
-	if p.source.MariaDB == p.target.MariaDB {
+	if source.Origin != nil {
+		source, target = withoutSecondaryIndexes(source), withoutSecondaryIndexes(target)
+	} else if p.source.MariaDB == p.target.MariaDB {
 		wantText, gotText = readShown(source), readShown(target)
 	}
 	var order []int
@@ -203,7 +205,7 @@ func (p pairing) layOut(source, target *change.Table) (layout, bool) {
 		if want.Type != got.Type || want.Charset != got.Charset || want.Scale != got.Scale || !slices.Equal(want.Members, got.Members) {
 			return l, false
 		}
-		if slices.Contains(source.Key, i) && column.Collation != got.Collation {
+		if slices.Contains(source.Key, i) && (column.Collation != got.Collation || !rangesCarryOver(&column)) {
 			l.sortedAlike = false
 		}
 	}

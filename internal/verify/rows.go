@@ -100,14 +100,31 @@ func (s *rowSet) set(row change.Image, exists bool) {
 	s.rows[string(s.key)], s.size = bytes.Clone(row), s.size+len(row)-len(old)
 }
 
-// apply takes a change. One that the read had already seen does no harm, as each brings its row's whole image.
+// apply takes a change. One that the read had already seen does no harm, as each value ends as the last change
+// that has it left it. A partial row under a new key keeps its gaps, since the read may have missed the old row.
 func (s *rowSet) apply(row *change.Row) {
+	after := row.After
+	if row.Partial && !row.ChangesKey() {
+		if s.key = after.Project(s.key[:0], s.table.Key); s.rows[string(s.key)] != nil {
+			after = after.Over(s.rows[string(s.key)])
+		}
+	}
 	if row.Before != nil {
 		s.set(row.Before, false)
 	}
-	if row.After != nil {
-		s.set(row.After, true)
+	if after != nil {
+		s.set(after, true)
 	}
+}
+
+// whole reports whether the changes have left no gap in any row.
+func (s *rowSet) whole() bool {
+	for _, row := range s.rows {
+		if !row.Whole() {
+			return false
+		}
+	}
+	return true
 }
 
 func (s *rowSet) same(other *rowSet, key string) bool {

@@ -60,6 +60,7 @@ func (c *comparison) settleInStep(ctx context.Context, keys []string) error {
 			if err := want.fits(); err != nil {
 				return err
 			}
+			cascaded = cascaded || !want.whole() // either way, the log does not tell the rows
 			return judge(hold)
 		})
 		if err != nil {

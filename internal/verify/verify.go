@@ -38,7 +38,7 @@ var ErrNoTables = errors.New("no table matches")
 
 // Options say what to compare.
 type Options struct {
-	// Source must be the pipeline's own driver, if there is one: only that knows which commits may not show yet.
+	// A MySQL Source must be the pipeline's own driver, if there is one: only that knows which commits may not show yet.
 	Source, Target Side
 	// Pipeline is nil if no process keeps the target current. The tables are then compared as they stand.
 	Pipeline   Pipeline

@@ -39,6 +39,23 @@ func TestChangesBringAReadUpToDateWhereverItFell(t *testing.T) {
 	}
 }
 
+func TestPartialChangesLeaveAGapOnlyUnderANewKey(t *testing.T) {
+	table := &change.Table{Columns: []change.Column{{Name: "id", Type: change.Int}, {Name: "large", Type: change.Text}}, Key: []int{0}}
+	partial := func(from, to string) *change.Row {
+		return &change.Row{Table: table, Op: change.Update, Partial: true, KeyOnly: true, Before: image(from).AppendNull(), After: image(to).Append(change.Unchanged)}
+	}
+	first, second := string(image("1")), string(image("2"))
+	// The read came after the row had moved, and another had taken its key.
+	read := &rowSet{table: table, rows: map[string]change.Image{first: image("1", "other"), second: image("2", "moved")}}
+	if read.apply(partial("1", "1")); !read.whole() || string(read.rows[first]) != string(image("1", "other")) {
+		t.Errorf("an update in place leaves %q", read.rows)
+	}
+	read.apply(partial("1", "2"))
+	if read.apply(partial("2", "2")); read.whole() {
+		t.Errorf("an update of the key leaves %q", read.rows)
+	}
+}
+
 func TestUnionTakesAFoldedNameForTheSourcesOnlyIfThatIsNotListed(t *testing.T) {
 	names := func(tables ...string) (all []change.Name) {
 		for _, table := range tables {
