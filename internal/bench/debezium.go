@@ -29,17 +29,19 @@ var connectJVMFlags = []string{
 // connectorProperties raise the batch and the queue to four times their defaults,
 // and turn off the records and headers that the measured changefeeds do not send.
 var connectorProperties = testenv.Properties{
-	"database.include.list": database, "include.schema.changes": "false", "extended.headers.enabled": "false",
+	"include.schema.changes": "false", "extended.headers.enabled": "false",
 	"max.batch.size": "8192", "max.queue.size": "32768", "poll.interval.ms": "20",
 	"snapshot.max.threads": strconv.Itoa(runtime.NumCPU()),
 }
 
-// debezium is Debezium's MySQL connector in a standalone Kafka Connect. Unless it
+// debezium is one of Debezium's connectors in a standalone Kafka Connect. Unless it
 // has stored a position, it starts with a snapshot.
 type debezium struct {
 	stage   *stage
 	prefix  string
 	schemas bool
+	// postgres is read in place of the stage's source, if it is set.
+	postgres *testenv.Postgres
 }
 
 func (s *stage) newDebezium(ctx context.Context, prefix string, schemas bool) (*debezium, error) {
@@ -146,7 +148,11 @@ func (d *debezium) start(ctx context.Context, settings testenv.Properties) (*chi
 		"key.converter.schemas.enable": schemas, "value.converter.schemas.enable": schemas,
 		"producer.batch.size": "524288", "producer.linger.ms": "20",
 	}}
-	cmd, _, err := connect.Command(ctx, connect.Debezium(d.prefix, d.stage.source, 1).With(connectorProperties).With(settings))
+	connector := connect.Debezium(d.prefix, d.stage.source, 1).With(testenv.Properties{"database.include.list": database})
+	if d.postgres != nil {
+		connector = connect.DebeziumPostgres(d.prefix, d.postgres, "postgres", "peer").With(testenv.Properties{"schema.include.list": database})
+	}
+	cmd, _, err := connect.Command(ctx, connector.With(connectorProperties).With(settings))
 	if err != nil {
 		return nil, err
 	}

@@ -25,6 +25,7 @@ func allJobs(n scale) []job {
 	fourToCopy := sysbenchRows(4, n.of(125_000))
 	// Without a server to wait for, contenders need a longer backlog to be timed well.
 	longBacklog := sysbenchWriteOnly(4, n.of(60_000), n.of(75_000))
+	tpcb := pgbench{branches: n.of(4), transactions: n.of(60_000)}
 	return []job{
 		{"apply-sysbench-4", fourTables, apply{speedup: 5}.prepare},
 		{"apply-transaction", fourTables, apply{speedup: 2, consistency: "transaction"}.prepare},
@@ -44,6 +45,9 @@ func allJobs(n scale) []job {
 		{"json-file", longBacklog, intoFile{speedup: 3}.prepare},
 		{"kafka-backlog-schemas", longBacklog, intoKafka{schemas: true, goals: debeziumGoals}.prepare},
 		{"kafka-backlog-plain", longBacklog, intoKafka{goals: debeziumGoals}.prepare},
+
+		{"pgbench-apply", nil, tpcb.job(tpcb.apply)},
+		{"pgbench-kafka", nil, tpcb.job(tpcb.intoKafka)},
 
 		{"lag-at-rest", nil, lag{perSecond: 20, duration: n.ofTime(5 * time.Second), percentile: 50, limitMillis: 10}.prepare},
 		{"lag-under-load", nil, lag{perSecond: 1000, duration: n.ofTime(10 * time.Second), percentile: 99, limitMillis: 100}.prepare},

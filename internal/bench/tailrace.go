@@ -32,6 +32,7 @@ changefeeds:
 
 // feed holds the settings in which jobs differ. Empty ones take their defaults.
 type feed struct {
+	source             string // a URI
 	start, consistency string
 	sink, sinkOptions  string
 }
@@ -51,7 +52,7 @@ func (s *stage) newTailrace(name string, f feed) (*tailrace, error) {
 	if s.profileDir != "" {
 		t.profile = filepath.Join(s.profileDir, name+".pprof")
 	}
-	config := fmt.Appendf(nil, configTemplate, s.path(name+"-data"), port, memoryQuota, s.source.URI(), name, database,
+	config := fmt.Appendf(nil, configTemplate, s.path(name+"-data"), port, memoryQuota, cmp.Or(f.source, s.source.URI()), name, database,
 		cmp.Or(f.start, "snapshot"), cmp.Or(f.consistency, "table"), f.sink, f.sinkOptions)
 	return t, os.WriteFile(t.config, config, 0o644)
 }
