@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/config"
@@ -24,8 +23,8 @@ func (p *postgresSource) checkFeed(_ context.Context, f *feed) {
 			continue
 		}
 		switch refusal, mendable := errors.AsType[*pgpublish.Refusal](found.refusal); {
-		case mendable && len(refusal.Statements) > 0:
-			f.add(Problem, refusal.Cause, strings.TrimSpace(refusal.Alternative+" "+runOnSource), refusal.Statements...)
+		case mendable:
+			f.add(Problem, refusal.Cause, refusal.Otherwise+runOnSource, refusal.Statement+";")
 		case found.refusal != nil:
 			f.refuse(t.Name, found.refusal)
 		default:

@@ -36,7 +36,7 @@ const identityOf = `CASE WHEN l.relreplident = 'f' THEN '*' ELSE (
 const standingQuery = `
 SELECT n.nspname::text, c.relname::text, ` + Membership + `, c.relkind = 'p', c.relispartition,
 	pg_has_role(c.relowner, 'USAGE'), has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE'),
-	row_security_active(c.oid), current_user::text,
+	row_security_active(c.oid), current_user::text, c.relowner::regrole::text,
 	EXISTS (SELECT FROM pg_publication_rel WHERE prpubid = p.oid AND prrelid = c.oid AND (prqual IS NOT NULL OR prattrs IS NOT NULL)),
 	(SELECT json_agg(json_build_object(
 		'Name', l.oid::regclass::text, 'Identity', ` + identityOf + `,
@@ -53,7 +53,7 @@ type Standing struct {
 
 	publication                                *Publication
 	name                                       change.Name
-	user                                       string
+	user, owner                                string
 	partitioned, isPartition                   bool
 	owned, readable, hidesRows, partlyFiltered bool
 	parts                                      []part // the table, then the partitions that hold its rows
@@ -68,11 +68,23 @@ type part struct {
 func (p *Publication) Inspect(ctx context.Context, conn *pgx.Conn, oid uint32) (*Standing, error) {
 	s := &Standing{publication: p}
 	err := conn.QueryRow(ctx, standingQuery, p.Name, oid).Scan(&s.name.Schema, &s.name.Table, &s.Membership, &s.partitioned, &s.isPartition,
-		&s.owned, &s.readable, &s.hidesRows, &s.user, &s.partlyFiltered, &s.parts)
+		&s.owned, &s.readable, &s.hidesRows, &s.user, &s.owner, &s.partlyFiltered, &s.parts)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, source.ErrNoTable
 	}
 	return s, err
+}
+
+// Refusal is a fault that a statement mends.
+type Refusal struct {
+	Cause, Statement string
+	Otherwise        string // is empty, or names another way and ends with "or "
+}
+
+func (r *Refusal) Error() string { return r.Cause + "; " + r.Otherwise + "run " + r.Statement }
+
+func refuse(otherwise, statement, cause string, args ...any) error {
+	return &Refusal{fmt.Sprintf(cause, args...), statement, otherwise}
 }
 
 // Refusal returns why the table cannot be published and copied, with the remedy, or nil.
@@ -82,17 +94,17 @@ func (s *Standing) Refusal() error {
 	case err != nil:
 		return err
 	case !s.readable:
-		return fmt.Errorf("%s may not read %s; run GRANT USAGE ON SCHEMA %s TO %s; GRANT SELECT ON %s TO %[4]s",
-			s.user, s.name, pgcatalog.Quote(s.name.Schema), user, table)
+		return refuse("", fmt.Sprintf("GRANT USAGE ON SCHEMA %s TO %s; GRANT SELECT ON %s TO %[2]s", pgcatalog.Quote(s.name.Schema), user, table),
+			"%s may not read %s", s.user, s.name)
 	case s.hidesRows:
-		return fmt.Errorf("row-level security would hide rows of %s from a copy; run ALTER ROLE %s BYPASSRLS", s.name, user)
+		return refuse("", "ALTER ROLE "+user+" BYPASSRLS", "row-level security would hide rows of %s from a copy", s.name)
 	case s.Membership != 0:
 		return nil
 	case !p.Ours:
-		return fmt.Errorf("the publication %s lacks %s, and Tailrace changes only one that it made; run %s", p.Name, s.name, p.alter("ADD TABLE "+table))
+		return refuse("", p.alter("ADD TABLE "+table), "the publication %s lacks %s, and Tailrace changes only one that it made", p.Name, s.name)
 	case !s.owned:
-		return fmt.Errorf("only its owner can publish %s; grant the owner's role to %s, or have the owner make a publication, "+
-			"and name that in the source's key publication", s.name, s.user)
+		return refuse("have the owner make a publication, and name that in the source's key publication, or ", "GRANT "+s.owner+" TO "+user,
+			"only its owner can publish %s", s.name)
 	}
 	return nil
 }
@@ -106,19 +118,18 @@ func (s *Standing) Unfit() error {
 	case s.isPartition:
 		return fmt.Errorf("%s is a partition, and is carried only as part of its root; name that in tables", s.name)
 	case !p.everything:
-		return fmt.Errorf("the publication %s leaves out some kinds of change; run %s", p.Name, p.alter("SET ("+allActions+")"))
+		return refuse("", p.alter("SET ("+allActions+")"), "the publication %s leaves out some kinds of change", p.Name)
 	case s.partitioned && !p.viaRoot:
-		return fmt.Errorf("%s is partitioned, and the publication %s names its partitions instead; run %s",
-			s.name, p.Name, p.alter("SET (publish_via_partition_root = true)"))
+		return refuse("", p.alter("SET (publish_via_partition_root = true)"), "%s is partitioned, and the publication %s names its partitions instead", s.name, p.Name)
 	case s.partlyFiltered:
 		return fmt.Errorf("the publication %s has only some rows or columns of %s; publish the whole table, and filter it with the changefeed's rules", p.Name, s.name)
 	}
 	for _, part := range s.parts {
 		if !part.Logged {
-			return fmt.Errorf("%s is unlogged or foreign, so the WAL lacks its changes; run ALTER TABLE %[1]s SET LOGGED, or leave %s out", part.Name, s.name)
+			return refuse("leave "+s.name.String()+" out, or ", "ALTER TABLE "+part.Name+" SET LOGGED", "%s is unlogged or foreign, so the WAL lacks its changes", part.Name)
 		}
 		if root := s.parts[0]; part.Identity != root.Identity && part.Identity != "*" {
-			return fmt.Errorf("the partition %s has another replica identity than %s; run ALTER TABLE %[1]s REPLICA IDENTITY FULL", part.Name, s.name)
+			return refuse("", "ALTER TABLE "+part.Name+" REPLICA IDENTITY FULL", "the partition %s has another replica identity than %s", part.Name, s.name)
 		}
 	}
 	return nil
@@ -129,8 +140,8 @@ func (s *Standing) Harm() error {
 	p := s.publication
 	for _, part := range s.parts {
 		if part.Identity == "" {
-			return fmt.Errorf("%s has no replica identity, so publishing it would make UPDATE and DELETE on it fail; give it a primary key "+
-				"that is not deferrable and REPLICA IDENTITY DEFAULT, or run ALTER TABLE %[1]s REPLICA IDENTITY FULL", part.Name)
+			return refuse("give it a primary key that is not deferrable and REPLICA IDENTITY DEFAULT, or ", "ALTER TABLE "+part.Name+" REPLICA IDENTITY FULL",
+				"%s has no replica identity, so publishing it would make UPDATE and DELETE on it fail", part.Name)
 		}
 		if p.version >= generatedSince && part.Identity == "*" && part.Generated != "" && (part.Generated != "s" || !p.Generated) {
 			return fmt.Errorf("%s has REPLICA IDENTITY FULL and a generated column that is not published, so publishing it would make UPDATE and DELETE "+

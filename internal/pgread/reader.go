@@ -99,6 +99,7 @@ func (r *Reader) List(ctx context.Context, match func(change.Name) bool) (names 
 
 // Define returns a relation's definition as a publication's log carries it.
 func Define(relation *pgtypes.Relation, publication *pgpublish.Publication) (*change.Table, error) {
+	publication.Adjust(relation)
 	return pgtypes.Define(relation)
 }
 

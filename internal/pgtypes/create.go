@@ -84,13 +84,10 @@ func indexClause(index change.Index) string {
 	return "KEY " + sqltext.Quote(index.Name) + " " + partsText(index)
 }
 
-// AlterSQLMode is the sql_mode for [Alter]'s statement: STRICT_ALL_TABLES, and NO_AUTO_VALUE_ON_ZERO, without which
-// a column that becomes AUTO_INCREMENT would give its row 0 another number.
-const AlterSQLMode = 1<<22 | 1<<19
-
 // Alter returns the MySQL statement that turns one definition of a table into another, or nil if none is needed.
 // Columns are paired by their numbers. The old rows get an added column's value in fill, for which [Fills] must
-// hold, or else NULL.
+// hold, or else NULL. The statement needs backslash escapes, and NO_AUTO_VALUE_ON_ZERO, without which a column that
+// becomes AUTO_INCREMENT would give its row 0 another number.
 func Alter(before, after *change.Table, fill map[string][]byte) ([]byte, error) {
 	var clauses []string
 	for _, index := range before.Indexes {
