@@ -132,15 +132,15 @@ func compare(ctx context.Context, cfg *config.Config, feed *config.Changefeed, d
 	if err := refuseIdlePatterns(ctx, request.Tables, matcher(feed.Tables), sourceSide, targetSide); err != nil {
 		return err
 	}
-	options := verify.Options{
+	options := shaped(ctx, feed, verify.Options{
 		Source: sourceSide, Target: targetSide, Pipeline: pipeline, Collations: feed.Sink.Collations, Match: match, Routes: routes.Of(feed),
 		Repair: request.Repair, RowsPerSecond: request.RowsPerSecond, MaxShown: cmp.Or(request.MaxShown, DefaultMaxShown),
 		Patience: cmp.Or(fromSeconds(request.PatienceSeconds), DefaultPatience), Report: report,
-	}
+	})
 	if from.URI.Scheme == config.SchemePostgres {
 		options = options.Fitted(func(table *change.Table) *pgtypes.Fitter { return pgfit.Fitter(feed, table) })
 	}
-	return verify.Run(ctx, shaped(ctx, feed, options))
+	return verify.Run(ctx, options)
 }
 
 // narrowing lets exclusions alone stand for all other tables.
