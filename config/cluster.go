@@ -23,14 +23,14 @@ type Cluster struct {
 	TLS      TLS
 }
 
-func readCluster(v value, changefeeds map[string]*Changefeed) *Cluster {
+func readCluster(v value, config *Config) *Cluster {
 	s, ok := v.section("etcd", "node", "name", "advertise", "user", "password", "tls")
 	if !ok {
 		return nil
 	}
 	c := &Cluster{
-		Name:      cmp.Or(readName(s.optional("name")), defaultClusterName),
-		Node:      readName(s.required("node", "node: and a name that no other node has")),
+		Name:      cmp.Or(readClusterName(s.optional("name")), defaultClusterName),
+		Node:      readClusterName(s.required("node", "node: and a name that no other node has")),
 		Advertise: readAdvertise(s.optional("advertise")),
 		TLS:       readTLS(s.optional("tls")),
 	}
@@ -42,17 +42,28 @@ func readCluster(v value, changefeeds map[string]*Changefeed) *Cluster {
 	c.User, _ = user.text()
 	secret, _ := password.text()
 	c.Password = NewSecret(secret)
+	fitToCluster(v, config)
+	return c
+}
 
-	for _, name := range slices.Sorted(maps.Keys(changefeeds)) {
-		if feed := changefeeds[name]; feed != nil && (feed.Sink.URI.Scheme == SchemeFile || feed.Sink.URI.Scheme == SchemeStdout) {
+// fitToCluster refuses what keeps its state on one machine, and fills in what follows from having successors.
+func fitToCluster(v value, config *Config) {
+	for _, name := range slices.Sorted(maps.Keys(config.Changefeeds)) {
+		if feed := config.Changefeeds[name]; feed != nil && (feed.Sink.URI.Scheme == SchemeFile || feed.Sink.URI.Scheme == SchemeStdout) {
 			v.fail("changefeed %s has a %s sink, whose output and checkpoints no other node could take over; run it in a process without cluster",
 				name, feed.Sink.URI.Scheme)
 		}
 	}
-	return c
+	for _, name := range slices.Sorted(maps.Keys(config.Sources)) {
+		source := config.Sources[name]
+		if source.Replication.FollowsWAL {
+			v.fail("source %s has slot-follows: wal, which would leave the only copy of its changes on one node; remove that key", name)
+		}
+		source.Replication.TakeOver = source.URI.Scheme == SchemePostgres
+	}
 }
 
-func readName(v value) string {
+func readClusterName(v value) string {
 	name, ok := v.text()
 	if ok && !validName.MatchString(name) {
 		v.fail("%s is not valid; use 1 to 64 letters, digits, - and _", v.shown())
@@ -62,11 +73,14 @@ func readName(v value) string {
 
 func readAdvertise(v value) string {
 	address, ok := v.text()
+	if !ok {
+		return ""
+	}
 	host, port, err := net.SplitHostPort(address)
-	if ok && (err != nil || !validPort(port) || !validHost(host) || net.ParseIP(host).IsUnspecified()) {
+	if err != nil || !validPort(port) || !validHost(host) || net.ParseIP(host).IsUnspecified() {
 		v.fail("%s is not an address that another node can dial; write it like node-a.example.com:8300", v.shown())
 	}
-	return address
+	return net.JoinHostPort(host, port) // which drops brackets that only IPv6 needs
 }
 
 // readEndpoints takes addresses as etcd's own tools do, so also with a scheme, and several in one text.

@@ -46,6 +46,7 @@ type Config struct {
 	MaxPulls    int    // chunks that may be read from sources at once
 	Workers     int    // sink workers
 	API         API
+	Cluster     *Cluster // nil for a process that runs alone
 	Sources     map[string]*Source
 	Changefeeds map[string]*Changefeed
 }

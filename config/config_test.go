@@ -181,7 +181,7 @@ func TestProblems(t *testing.T) {
 		{sample + "data-dir: ~/data", 16, "${HOME}"},
 		{sample + "data-dir: caf\xe9", 16, "save the file as UTF-8"},
 		{sample + "data-dir: ${A:-b}", 16, "malformed"},
-		{sample + "cluster: {node: a}", 16, "not supported yet"},
+		{sample + "cluster: {node: a}", 16, "etcd"},
 		{sample + "    start: latest", 16, "snapshot, now"},
 		{sample + "    consistency: transactions", 16, `did you mean "transaction"?`},
 		{sample + "    split-txn: maybe", 16, "true or false"},

@@ -91,9 +91,6 @@ func TestTheSchemaAndTheManualHaveWhatParseTakes(t *testing.T) {
 				bounds = form.Minimum.RatString() + " to " + form.Maximum.RatString()
 			}
 		}
-		if len(path) == 0 {
-			keys = append(keys, "cluster") // known only to be refused
-		}
 		for _, c := range []struct{ what, inSchema, inParse string }{
 			{"keys", strings.Join(keys, ", "), complaint(path, map[string]any{nonsense: 1}, `unknown key "z+" in [^;]+; use (?:one of )?(.*)`)},
 			{"words", strings.Join(words, ", "), complaint(path, nonsense, `"z+" is not valid; use one of (.*)`)},

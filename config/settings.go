@@ -26,9 +26,6 @@ func readConfig(root value) *Config {
 	if !ok {
 		return nil
 	}
-	if cluster := top.optional("cluster"); cluster.present() {
-		cluster.fail("is not supported yet; remove it to run a single process")
-	}
 	config := &Config{
 		DataDir:     readDataDir(top.optional("data-dir")),
 		Listen:      readListen(top.optional("listen")),
@@ -49,6 +46,7 @@ func readConfig(root value) *Config {
 		config.Changefeeds[v.key] = readChangefeed(v, sources, files)
 		fitToSource(v, config.Changefeeds[v.key], config.Sources)
 	}
+	config.Cluster = readCluster(top.optional("cluster"), config)
 	return config
 }
 

@@ -206,6 +206,10 @@ func (s *state) eventTask(event *change.Event, present []*table) *task {
 		at, _ := passed[i].Checkpoint(0)
 		checkpoints[i] = after[t.name]
 		checkpoints[i].moveTo(at)
+		checkpoints[i].Unfinished = ""
+		if t.held() && changes(event.DDL, t.name) {
+			schema.Unfinished = append(schema.Unfinished, t.progress.Unfinished)
+		}
 	}
 	return &task{tables: present, weight: slow, settles: true, run: func() (func(), error) {
 		if order != nil {
@@ -237,6 +241,10 @@ func (s *state) eventTask(event *change.Event, present []*table) *task {
 			}
 		}, nil
 	}}
+}
+
+func changes(ddl *change.DDL, name change.Name) bool {
+	return ddl != nil && slices.ContainsFunc(ddl.Effects, func(e change.Effect) bool { return e.Name == name && !e.Bystander })
 }
 
 func (s *state) applyEvent(schema SchemaChange, checkpoints []Checkpoint) error {

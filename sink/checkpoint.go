@@ -43,6 +43,8 @@ type Progress struct {
 	Copy    Copy       `json:"copy,omitzero"`
 	// Uncopied is set for a table that joins the stream without a copy.
 	Uncopied bool `json:"uncopied,omitempty"`
+	// Unfinished is a Bequeather's word on the DDL that the table's former changefeed left. Its next DDL clears it.
+	Unfinished string `json:"unfinished,omitempty"`
 	// Overwrite is set for a copy into a table whose old rows stay until the copy replaces or removes them.
 	// On an Absent name it says that the sink still has such a table.
 	Overwrite bool `json:"overwrite,omitempty"`

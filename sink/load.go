@@ -16,9 +16,15 @@ import (
 
 // load reads the checkpoints and subscribes every table at its own.
 func (m *Manager) load(ctx context.Context, fail context.CancelCauseFunc) (*state, error) {
+	if err := m.Permit(ctx); err != nil {
+		return nil, err
+	}
 	stored, err := m.Sink.Load(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("read the checkpoints: %w", err)
+	}
+	if err := m.Permit(ctx); err != nil {
+		return nil, err
 	}
 	if stored.Mark == nil {
 		if stored, err = m.firstRun(ctx, stored); err != nil {

@@ -44,6 +44,9 @@ const (
 type Options struct {
 	Feed *source.Feed
 	Sink Sink
+	// Permit, if set, fails unless this process is still meant to run the changefeed. It is asked before the sink is
+	// loaded, so as not to disturb a successor, and after, so that any successor's fence is yet to come.
+	Permit func(context.Context) error
 	// Patterns are the configured text from which the feed's filter was made.
 	Patterns []string
 	// NoCopy makes existing tables join the stream without their rows: at Start, or if that is empty where
@@ -89,6 +92,9 @@ type Manager struct {
 
 // NewManager returns a manager.
 func NewManager(options Options) *Manager {
+	if options.Permit == nil {
+		options.Permit = func(context.Context) error { return nil }
+	}
 	if options.Throttle == nil {
 		options.Throttle = logtail.NewThrottle()
 	}

@@ -62,6 +62,13 @@ type Prober interface {
 	Probe(ctx context.Context, names []change.Name) error
 }
 
+// Bequeather is a sink in which a schema change can be cut short, and outlast the process that began it.
+type Bequeather interface {
+	// Unfinished follows Load. It returns what another changefeed must know to finish this one's schema changes
+	// exactly once, or nothing if there are none. A table that moves again has the answers joined, oldest first.
+	Unfinished(ctx context.Context) (string, error)
+}
+
 // FaultJudge is a sink that can tell faults that end by themselves, such as a deadlock, from lasting ones.
 type FaultJudge interface {
 	Passing(err error) bool
@@ -131,6 +138,8 @@ type SchemaChange struct {
 	EmptiedShards []*change.Table
 	// Kept are the names whose tables stay in the sink, with their rows, although the source has dropped them.
 	Kept []change.Name
+	// Unfinished has the Progress.Unfinished of each table that the sink has and the statement changes.
+	Unfinished []string
 	// Renames happen all at once, so they may swap names. They do not include an ALTER's, which is replayed.
 	Renames []Rename
 	// Replay is set if the statement itself is to be run: a CREATE TABLE, ALTER TABLE or TRUNCATE whose tables

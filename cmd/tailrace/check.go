@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,6 +34,9 @@ func checkCommand() *cobra.Command {
 			ctx, cancel := context.WithTimeout(command.Context(), timeout)
 			defer cancel()
 			report := check.Run(ctx, cfg, check.Options{})
+			if cfg.Cluster != nil {
+				report = slices.Insert(report, 1, checkCluster(ctx, cfg))
+			}
 			if _, err := io.WriteString(command.OutOrStdout(), printableLines(inventoryText(cfg, report, all)+findingsText(report))); err != nil {
 				return err
 			}

@@ -50,6 +50,9 @@ func skipCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if skipped.Node != "" {
+				skipped.File += ", on node " + skipped.Node
+			}
 			_, err = fmt.Fprintf(command.OutOrStdout(), "skipped one change (%s) of %s at %s\n  cause:   %s\n  kept in: %s\n",
 				skipped.Kind, printable(skipped.Table), printable(skipped.Position), printable(skipped.Cause), printable(skipped.File))
 			return err

@@ -21,6 +21,8 @@ func reloadCommand() *cobra.Command {
 			switch {
 			case errors.Is(err, api.ErrNoAnswer):
 				return fmt.Errorf("%w\nif you have changed `listen`: that needs a restart", err)
+			case err != nil && cfg.Cluster != nil && !errors.As(err, new(api.UsageError)):
+				return err // which says what is in force
 			case err != nil:
 				return fmt.Errorf("%w\nthe old configuration keeps running", err)
 			case len(reloaded.Changes) == 0:

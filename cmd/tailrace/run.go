@@ -16,6 +16,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/api"
+	"github.com/tailrace-cdc/tailrace/internal/cluster"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
 )
 
@@ -56,7 +58,7 @@ func run(ctx context.Context, path string, cfg *config.Config, flags runFlags) (
 	hangUps := make(chan os.Signal, 1)
 	signal.Notify(hangUps, syscall.SIGHUP)
 
-	e, err := engine.Open(cfg, engine.Real(), log)
+	e, node, err := open(cfg, log)
 	if err != nil {
 		return err
 	}
@@ -73,9 +75,15 @@ func run(ctx context.Context, path string, cfg *config.Config, flags runFlags) (
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return e.Run(ctx) })
+	group.Go(func() error {
+		if node != nil {
+			return node.Run(ctx)
+		}
+		return e.Run(ctx)
+	})
 	reloader := engine.NewReloader(e, path)
-	group.Go(func() error { return serve(ctx, listener, cfg, e, reloader, log) })
+	served := api.Options{Engine: e, Reloader: reloader, Monitor: engine.NewMonitor(e), Node: node, Version: version(), Log: log}
+	group.Go(func() error { return serve(ctx, listener, cfg, served) })
 	group.Go(func() error {
 		for {
 			select {
@@ -90,7 +98,7 @@ func run(ctx context.Context, path string, cfg *config.Config, flags runFlags) (
 	if flags.exitWhenCaughtUp {
 		group.Go(func() error {
 			defer stop()
-			err := awaitCaughtUp(ctx, cfg, e, flags.log, log)
+			err := awaitCaughtUp(ctx, cfg, served, flags.log)
 			if caughtUp = err == nil; ctx.Err() != nil {
 				return nil
 			}
@@ -109,6 +117,19 @@ func run(ctx context.Context, path string, cfg *config.Config, flags runFlags) (
 		log.Info("stopped")
 	}
 	return nil
+}
+
+// open returns no node for a process that runs alone.
+func open(cfg *config.Config, log *zap.Logger) (*engine.Engine, *cluster.Node, error) {
+	if cfg.Cluster == nil {
+		e, err := engine.Open(cfg, engine.Real(), log)
+		return e, nil, err
+	}
+	node, err := cluster.Open(cluster.Options{Config: cfg, Environment: engine.Real(), Release: version(), Address: api.Address, Log: log})
+	if err != nil {
+		return nil, nil, err
+	}
+	return node.Engine(), node, nil
 }
 
 func profiled(path string, work func() error) error {

@@ -19,6 +19,9 @@ func statusReport(status engine.Status, all bool) string {
 	for i, c := range status.Changefeeds {
 		reports[i] = changefeedReport(c, all)
 	}
+	if status.Cluster != nil {
+		reports = slices.Insert(reports, 0, clusterReport(status.Cluster))
+	}
 	return strings.Join(reports, "\n")
 }
 
@@ -54,6 +57,9 @@ func compareUrgency(a, b engine.TableStatus) int {
 
 func headline(c engine.ChangefeedStatus) string {
 	name := c.Name
+	if c.Node != "" {
+		name += " on " + printable(c.Node)
+	}
 	if c.Paused {
 		name += " (paused)"
 	}

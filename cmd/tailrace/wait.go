@@ -17,7 +17,11 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/engine"
 )
 
-const maxReasons = 10
+const (
+	maxReasons = 10
+	// lastLookPatience is longer than a node waits for a silent one.
+	lastLookPatience = 4 * time.Second
+)
 
 func waitCommand() *cobra.Command {
 	var timeout time.Duration
@@ -57,7 +61,7 @@ func wait(ctx context.Context, client *api.Client, timeout time.Duration, notes 
 	if err == nil || !errors.Is(limited.Err(), context.DeadlineExceeded) {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, lastLookPatience)
 	defer cancel()
 	status, err := client.Status(ctx)
 	if err != nil {
@@ -83,6 +87,9 @@ func notePauses(ctx context.Context, client *api.Client, notes io.Writer) {
 // reasons lists what is behind, errors first.
 func reasons(status engine.Status) string {
 	var failing, behind []string
+	for _, trouble := range clusterTroubles(status.Cluster) {
+		failing = append(failing, "\n  "+trouble)
+	}
 	for _, c := range status.Changefeeds {
 		if c.Error != "" {
 			failing = append(failing, fmt.Sprintf("\n  %s: %s", c.Name, printable(c.Error)))

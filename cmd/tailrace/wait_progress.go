@@ -6,9 +6,8 @@ import (
 	"os"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/api"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
 	"github.com/tailrace-cdc/tailrace/internal/progress"
 )
@@ -39,13 +38,18 @@ func (o ownEngine) Tables(_ context.Context, query engine.TableQuery) (engine.Ta
 }
 
 // awaitCaughtUp is the wait of `run --exit-when-caught-up`.
-func awaitCaughtUp(ctx context.Context, cfg *config.Config, e *engine.Engine, flags logFlags, log *zap.Logger) error {
+func awaitCaughtUp(ctx context.Context, cfg *config.Config, served api.Options, flags logFlags) error {
 	display := stderrDisplay
 	if !display.HasBars() || flags.format != "text" || printsToTerminal(cfg) {
-		display = progress.Lines(func(line string) { log.Info(line) })
+		display = progress.Lines(func(line string) { served.Log.Info(line) })
 	}
-	defer display.Watch(ctx, catchUpProgress(ownEngine{e}))()
-	return e.Wait(ctx, true)
+	if served.Node != nil {
+		gateway := api.NewGateway(served)
+		defer display.Watch(ctx, catchUpProgress(gateway))()
+		return gateway.Wait(ctx, true)
+	}
+	defer display.Watch(ctx, catchUpProgress(ownEngine{served.Engine}))()
+	return served.Engine.Wait(ctx, true)
 }
 
 // printsToTerminal reports whether a sink's lines would run into the bars.

@@ -59,10 +59,13 @@ func (c *Client) Summary(ctx context.Context) (engine.Summary, error) {
 
 // Tables returns a page of tables, those first that most need attention.
 func (c *Client) Tables(ctx context.Context, q engine.TableQuery) (engine.TablePage, error) {
-	query := url.Values{
+	return ask[engine.TablePage](ctx, c, http.MethodGet, tablesPath+"?"+tableParameters(q), nil)
+}
+
+func tableParameters(q engine.TableQuery) string {
+	return url.Values{
 		"changefeed": {q.Changefeed}, "state": {q.State}, "search": {q.Search}, "offset": {strconv.Itoa(q.Offset)}, "limit": {strconv.Itoa(q.Limit)},
-	}
-	return ask[engine.TablePage](ctx, c, http.MethodGet, tablesPath+"?"+query.Encode(), nil)
+	}.Encode()
 }
 
 // Wait returns once the process has caught up. It retries until the process answers, unless that refuses the client.

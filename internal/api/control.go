@@ -7,9 +7,9 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/engine"
 )
 
-func (s *server) reload(w http.ResponseWriter, _ *http.Request) {
+func (s *server) reload(w http.ResponseWriter, r *http.Request) {
 	// A reload does not stop half-way because its caller has gone.
-	reloaded, err := s.reloader.Reload(s.process)
+	reloaded, err := s.scopeOf(r).Reload(s.process)
 	report(w, reloaded, err)
 }
 

@@ -50,7 +50,7 @@ func (c *Client) checkChangefeeds(status engine.Status) error {
 }
 
 func (c *Client) checkRoute(name string, running engine.Route, needed fit) error {
-	if c.config.Changefeeds[name] == nil {
+	if c.config.Changefeeds[name] == nil || running.From == "" { // a node may know nothing of another's changefeed
 		return nil
 	}
 	var misfit string

@@ -31,6 +31,9 @@ func (s *server) guard(access access, next http.HandlerFunc) http.HandlerFunc {
 		case token != "" && access == private && !carries(r, token):
 			w.Header().Set("WWW-Authenticate", `Bearer realm="tailrace"`)
 			refuse(w, http.StatusUnauthorized, "the token is missing or wrong; send api.token as `Authorization: Bearer TOKEN`")
+		case access == private && isOwnRequest(r) && r.Header.Get(nodeHeader) != s.nodeName():
+			refuse(w, http.StatusMisdirectedRequest, fmt.Sprintf("this process is not node %.64q; under that node's cluster, set advertise to an address that reaches it",
+				r.Header.Get(nodeHeader)))
 		case r.ContentLength > maxRequestSize:
 			refuseSize(w)
 		default:
@@ -54,7 +57,22 @@ func (s *server) answersTo(host, listen string, settings config.API) bool {
 	_, notAddress := netip.ParseAddr(host)
 	listenHost, _, _ := net.SplitHostPort(listen)
 	return notAddress == nil || host == "" || host == "localhost" || host == canonical(listenHost) ||
-		slices.Contains(settings.Hosts, host) || s.certificate.covers(host)
+		slices.Contains(settings.Hosts, host) || s.certificate.covers(host) || s.advertises(host)
+}
+
+func (s *server) advertises(host string) bool {
+	if s.gateway == nil {
+		return false
+	}
+	own, _, _ := net.SplitHostPort(advertised(s.engine.Config()))
+	return host == canonical(own)
+}
+
+func (s *server) nodeName() string {
+	if s.gateway == nil {
+		return ""
+	}
+	return s.engine.Config().Cluster.Node
 }
 
 // crossSite is stricter than http.CrossOriginProtection, which lets every GET pass. Only a link to the

@@ -21,20 +21,35 @@ type refusal struct {
 
 // readRequest reads a body of JSON. If it cannot, it answers and returns false.
 func readRequest(w http.ResponseWriter, r *http.Request, request any) bool {
+	body, ok := readBody(w, r)
+	if !ok {
+		return false
+	}
+	err := decodeStrictly(body, request)
+	if err != nil {
+		refuseBody(w, err)
+	}
+	return err == nil
+}
+
+func readBody(w http.ResponseWriter, r *http.Request) (body []byte, ok bool) {
 	// These fail only if the client has gone, which the read shows.
 	connection := http.NewResponseController(w)
 	_ = connection.SetReadDeadline(time.Now().Add(readPatience))
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestSize))
-	if err == nil {
+	switch {
+	case err == nil:
 		_ = connection.SetReadDeadline(time.Time{})
-		err = decodeStrictly(body, request)
-	}
-	if errors.As(err, new(*http.MaxBytesError)) {
+	case errors.As(err, new(*http.MaxBytesError)):
 		refuseSize(w)
-	} else if err != nil {
-		refuse(w, http.StatusBadRequest, fmt.Sprintf("the body is not the JSON object that %s describes: %.200s", specPath, err))
+	default:
+		refuseBody(w, err)
 	}
-	return err == nil
+	return body, err == nil
+}
+
+func refuseBody(w http.ResponseWriter, err error) {
+	refuse(w, http.StatusBadRequest, fmt.Sprintf("the body is not the JSON object that %s describes: %.200s", specPath, err))
 }
 
 // decodeStrictly refuses unknown keys: a misspelt "table" would turn a command on the whole changefeed.

@@ -19,9 +19,11 @@ const (
 	// maxListings bounds the memory of answers that hold every table, and listingPatience how long a
 	// client that does not read keeps its turn.
 	maxListings     = 2
+	maxGatherings   = 8 // more, since each may wait for a silent node
 	listingPatience = 30 * time.Second
 
 	defaultPageSize, maxPageSize = 100, 1000
+	maxTableNumber               = math.MaxInt32
 )
 
 //go:embed openapi.yaml
@@ -39,18 +41,25 @@ type health struct {
 func (s *server) health(w http.ResponseWriter, _ *http.Request) { answer(w, health{"ok"}) }
 
 func (s *server) readiness(w http.ResponseWriter, _ *http.Request) {
-	if s.process.Err() != nil || !s.engine.Ready() {
+	switch {
+	case s.gateway != nil && (s.process.Err() != nil || !s.own.node.View().Ready()):
+		refuse(w, http.StatusServiceUnavailable, "the node is not in its cluster; `tailrace status` says why")
+	case s.gateway == nil && (s.process.Err() != nil || !s.engine.Ready()):
 		refuse(w, http.StatusServiceUnavailable, "a changefeed is not running; `tailrace status` says why")
-		return
+	default:
+		answer(w, health{"ok"})
 	}
-	answer(w, health{"ok"})
 }
 
 // inTurn runs work that lists all tables, once few others do.
 func (s *server) inTurn(w http.ResponseWriter, r *http.Request, work func()) {
+	turns := s.listings
+	if s.gateway != nil && !isOwnRequest(r) {
+		turns = s.gatherings
+	}
 	select {
-	case s.listings <- struct{}{}:
-		defer func() { <-s.listings }()
+	case turns <- struct{}{}:
+		defer func() { <-turns }()
 	case <-r.Context().Done():
 		refuse(w, http.StatusServiceUnavailable, "the process is shutting down")
 		return
@@ -60,42 +69,41 @@ func (s *server) inTurn(w http.ResponseWriter, r *http.Request, work func()) {
 }
 
 func (s *server) status(w http.ResponseWriter, r *http.Request) {
-	s.inTurn(w, r, func() { answer(w, s.engine.Status()) })
+	s.inTurn(w, r, func() {
+		status, err := s.scopeOf(r).Status(r.Context())
+		report(w, status, err)
+	})
 }
 
-func (s *server) wait(w http.ResponseWriter, r *http.Request) {
-	err := s.reloader.Settle(r.Context())
-	if err == nil {
-		err = s.engine.Wait(r.Context(), false)
-	}
-	if err != nil {
-		refuse(w, http.StatusServiceUnavailable, err.Error())
-		return
-	}
-	s.status(w, r)
+func (s *server) pauses(w http.ResponseWriter, r *http.Request) {
+	paused, err := s.scopeOf(r).Paused(r.Context())
+	report(w, paused, err)
 }
 
-func (s *server) pauses(w http.ResponseWriter, _ *http.Request) { answer(w, s.engine.Paused()) }
-
-func (s *server) summary(w http.ResponseWriter, _ *http.Request) {
-	answer(w, struct {
+func (s *server) summary(w http.ResponseWriter, r *http.Request) {
+	summary, err := s.scopeOf(r).Summary(r.Context())
+	report(w, struct {
 		Version string `json:"version"`
 		engine.Summary
-	}{s.version, s.engine.Summary()})
+	}{s.version, summary}, err)
 }
 
 func (s *server) tables(w http.ResponseWriter, r *http.Request) {
 	p := parametersOf(r, "changefeed", "state", "search", "offset", "limit")
+	largest := int64(maxPageSize)
+	if isOwnRequest(r) { // a node needs all that precede its caller's page
+		largest = maxTableNumber
+	}
 	query := engine.TableQuery{
 		Changefeed: p.Get("changefeed"), State: p.Get("state"), Search: p.Get("search"),
-		Offset: int(p.number("offset", 0, math.MaxInt32)), Limit: int(p.number("limit", defaultPageSize, maxPageSize)),
+		Offset: int(p.number("offset", 0, maxTableNumber)), Limit: int(p.number("limit", defaultPageSize, largest)),
 	}
 	if p.problem != "" {
 		refuse(w, http.StatusBadRequest, p.problem)
 		return
 	}
 	s.inTurn(w, r, func() {
-		page, err := s.engine.Tables(query)
+		page, err := s.scopeOf(r).Tables(r.Context(), query)
 		report(w, page, err)
 	})
 }
@@ -107,7 +115,8 @@ func (s *server) history(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, p.problem)
 		return
 	}
-	answer(w, s.monitor.History(after))
+	samples, err := s.scopeOf(r).History(r.Context(), after)
+	report(w, samples, err)
 }
 
 func (s *server) profile(w http.ResponseWriter, r *http.Request) {

@@ -13,6 +13,7 @@ const (
 	statusPath  = prefix + "status"
 	summaryPath = prefix + "summary"
 	tablesPath  = prefix + "tables"
+	historyPath = prefix + "history"
 	waitPath    = prefix + "wait"
 	pausesPath  = prefix + "pauses"
 	reloadPath  = prefix + "reload"
@@ -62,7 +63,7 @@ func (s *server) routes() []route {
 		{http.MethodGet, statusPath, private, s.status},
 		{http.MethodGet, summaryPath, private, s.summary},
 		{http.MethodGet, tablesPath, private, s.tables},
-		{http.MethodGet, prefix + "history", private, s.history},
+		{http.MethodGet, historyPath, private, s.history},
 		{http.MethodGet, waitPath, private, s.wait},
 		{http.MethodGet, pausesPath, private, s.pauses},
 
@@ -83,6 +84,9 @@ func (s *server) handler() http.Handler {
 		pattern := r.method + " " + r.path
 		if strings.HasSuffix(pattern, "/") {
 			pattern += "{$}"
+		}
+		if s.gateway != nil && r.method == http.MethodPost && r.path != reloadPath {
+			r.handler = s.atOwner(r.handler)
 		}
 		mux.Handle(pattern, s.guard(r.access, r.handler))
 		methods[r.path] = r.method

@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/cluster"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
 )
 
@@ -31,21 +32,24 @@ type Options struct {
 	Engine   *engine.Engine
 	Reloader *engine.Reloader
 	Monitor  *engine.Monitor
+	Node     *cluster.Node // nil for a process that runs alone
 	Version  string
 	Log      *zap.Logger
 }
 
 type server struct {
-	process  context.Context // ends when the process does
-	engine   *engine.Engine
-	reloader *engine.Reloader
-	monitor  *engine.Monitor
-	version  string
+	process context.Context // ends when the process does
+	engine  *engine.Engine
+	own     *own
+	gateway *Gateway // nil for a process that runs alone
+	version string
 	// settings is asked on each request, so that a reload can change the token.
 	settings    func() (listen string, api config.API)
 	certificate certificate
 	metrics     http.Handler
-	listings    chan struct{} // holds a token for each answer that is being built from all tables
+	// These hold a token for each answer that is being built from all tables: of this process, and of its cluster.
+	// With one supply for both, two nodes could each wait for the other.
+	listings, gatherings chan struct{}
 }
 
 func newServer(ctx context.Context, options Options) (*server, error) {
@@ -54,19 +58,33 @@ func newServer(ctx context.Context, options Options) (*server, error) {
 	})
 	buildInfo.Set(1)
 	registry := prometheus.NewRegistry()
-	for _, c := range []prometheus.Collector{
+	all := []prometheus.Collector{
 		options.Engine, options.Monitor, buildInfo, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-	} {
+	}
+	var gateway *Gateway
+	if options.Node != nil {
+		all, gateway = append(all, options.Node), NewGateway(options)
+	}
+	for _, c := range all {
 		if err := registry.Register(c); err != nil {
 			return nil, err
 		}
 	}
 	return &server{
-		process: ctx, engine: options.Engine, reloader: options.Reloader, monitor: options.Monitor, version: options.Version,
-		settings: options.Engine.APISettings, listings: make(chan struct{}, maxListings),
+		process: ctx, engine: options.Engine, own: newOwn(options), gateway: gateway, version: options.Version,
+		settings: options.Engine.APISettings, listings: make(chan struct{}, maxListings), gatherings: make(chan struct{}, maxGatherings),
 		// A compressor would cost a megabyte, to save a few kilobytes.
 		metrics: promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true}),
 	}, nil
+}
+
+func isOwnRequest(r *http.Request) bool { return r.Header.Get(nodeHeader) != "" }
+
+func (s *server) scopeOf(r *http.Request) scope {
+	if s.gateway == nil || isOwnRequest(r) {
+		return s.own
+	}
+	return s.gateway
 }
 
 // Serve answers requests until the context ends.

@@ -104,12 +104,18 @@ func (s *store) commit(ctx context.Context, conditions []clientv3.Cmp, operation
 	return err == nil && response.Succeeded, err
 }
 
-func isFree(key string) []clientv3.Cmp {
-	return []clientv3.Cmp{clientv3.Compare(clientv3.CreateRevision(key), "=", 0)}
-}
+func isFree(key string) []clientv3.Cmp { return isTerm(key, 0) }
 
 func isHeld(key string, lease int64) []clientv3.Cmp {
 	return []clientv3.Cmp{clientv3.Compare(clientv3.LeaseValue(key), "=", lease)}
+}
+
+func isTerm(key string, since int64) []clientv3.Cmp {
+	return []clientv3.Cmp{clientv3.Compare(clientv3.CreateRevision(key), "=", since)}
+}
+
+func (s *store) hasPlanOf(l *ledger) clientv3.Cmp {
+	return clientv3.Compare(clientv3.ModRevision(s.prefix+planKey), "=", l.planRevision)
 }
 
 // explain gives an error its cause and its remedy.

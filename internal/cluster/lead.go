@@ -42,17 +42,16 @@ func (s *session) lead(ctx context.Context) error {
 
 // revise stores the plan that follows from a ledger, unless the plan has changed since.
 func (s *session) revise(ctx context.Context, l *ledger, elected clientv3.Cmp) error {
-	key := s.store.prefix + planKey
-	conditions := []clientv3.Cmp{elected, clientv3.Compare(clientv3.ModRevision(key), "=", l.planRevision)}
+	conditions := []clientv3.Cmp{elected, s.store.hasPlanOf(l)}
 	if next := l.plan.next(l.members, l.revision); !next.equal(l.plan) {
-		stored, err := s.store.commit(ctx, conditions, clientv3.OpPut(key, encode(next)))
+		stored, err := s.store.commit(ctx, conditions, clientv3.OpPut(s.store.prefix+planKey, encode(next)))
 		if stored {
 			s.options.Log.Info("placed the changefeeds", zap.Strings("nodes", sortedKeys(l.members)), zap.String("configuration", next.Config.Digest))
 		}
 		return err
 	}
 	for changefeed := range l.pauses {
-		if _, configured := l.plan.Config.Changefeeds[changefeed]; !configured {
+		if _, configured := l.plan.Config.Changefeeds[changefeed]; !configured && len(l.plan.Moves) == 0 {
 			_, err := s.store.commit(ctx, conditions, clientv3.OpDelete(s.store.key(pausesKind, changefeed)))
 			return err // the deletion brings the next round
 		}

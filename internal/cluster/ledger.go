@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
+
+	"github.com/tailrace-cdc/tailrace/internal/engine"
 )
 
 const formatVersion = 1
@@ -37,13 +39,13 @@ type ledger struct {
 	plan         plan
 	planRevision int64
 	members      map[string]member
-	owners       map[string]tenure          // by unit
-	pauses       map[string]json.RawMessage // by changefeed
+	owners       map[string]tenure       // by unit
+	pauses       map[string]engine.Pause // by changefeed
 	candidates   map[string]tenure
 }
 
 func newLedger() *ledger {
-	return &ledger{members: map[string]member{}, owners: map[string]tenure{}, pauses: map[string]json.RawMessage{}, candidates: map[string]tenure{}}
+	return &ledger{members: map[string]member{}, owners: map[string]tenure{}, pauses: map[string]engine.Pause{}, candidates: map[string]tenure{}}
 }
 
 func (l *ledger) clone() *ledger {
@@ -65,7 +67,7 @@ func (l *ledger) put(key string, kv *mvccpb.KeyValue) (err error) {
 		m.lease = kv.Lease
 		l.members[name] = m
 	case pausesKind:
-		l.pauses[name], err = decode[json.RawMessage](kv.Value)
+		l.pauses[name], err = decode[engine.Pause](kv.Value)
 	case ownersKind:
 		l.owners[name] = held
 	case electionKind:

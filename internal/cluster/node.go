@@ -7,15 +7,19 @@
 // Invariants:
 //  1. The lease decides who should write, and the sink who can. So a node that cannot reach etcd goes on with
 //     what it runs, until a successor fences it.
-//  2. A sink is loaded, which fences all earlier writers, only if etcd names this node as the owner after the sink's
-//     epoch was read, and that epoch is still there. So no former owner, however long it slept, takes a changefeed back.
-//  3. Only the elected node writes the plan, and only a changefeed's owner its pauses. Transactions check both.
-//  4. A node runs only the configuration in force.
-//  5. etcd holds no position and no secret, nor anything that is derived from one.
+//  2. Loading a sink fences all earlier writers. A node then writes only if etcd, asked after that, still names it as
+//     the owner. So every successor's fence comes later, and a former owner that wakes up can at worst make its
+//     successor start again.
+//  3. A node whose sink has been fenced stops the unit, and runs it again only under a new claim.
+//  4. Only the elected node plans, and only a changefeed's owner stores its pauses. Transactions check both.
+//  5. Changefeeds between which tables may move have no owner from the change of configuration until a node has
+//     moved the checkpoints, and struck the move from the plan.
+//  6. A node starts only the configuration in force.
+//  7. etcd holds no position and no secret.
 //
 // The keys under /tailrace/CLUSTER/, where † marks those that end with a lease:
 //
-//	plan                {"version":1,"value":{"config":…,"nodes":{UNIT:NODE},"retired":…}}
+//	plan                {"version":1,"value":{"config":…,"nodes":{UNIT:NODE},"moves":…,"retired":…}}
 //	nodes/NODE †        {"version":1,"value":{"address":…,"release":…,"wants":…,"since":…,"keeps":…}}
 //	owners/UNIT †       the node's name; a unit is changefeed/NAME, or source/NAME for all of a source's
 //	election/LEASE †    the node's name
@@ -73,8 +77,13 @@ type Node struct {
 	store   *store // nil while etcd is out of reach
 	joined  bool   // it has been a member
 	problem error  // why it takes no part now
+
+	granted map[string]term // by changefeed: what the engine has been told to run, from before it is told
 	running assignment
 	refusal error // why the engine does not run what it should
+	// These maps are replaced, and never changed.
+	fenced   map[string]int64 // by unit: the term in which its sink got another writer
+	setbacks map[string]error // by family: why its move has failed here
 }
 
 // Open opens an engine that runs nothing until the cluster gives it work. It connects to nothing.

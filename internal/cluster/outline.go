@@ -24,6 +24,9 @@ type feedOutline struct {
 	Digest string `json:"digest"`
 	Source string `json:"source"`
 	Unit   string `json:"unit"`
+	// Family is the same for changefeeds between which tables can move, and Tables for those with the same patterns.
+	Family string `json:"family"`
+	Tables string `json:"tables"`
 }
 
 func outlineOf(cfg *config.Config) outline {
@@ -36,10 +39,22 @@ func outlineOf(cfg *config.Config) outline {
 		if cfg.Sources[feed.Source].URI.Scheme != config.SchemeMySQL { // a replication slot has one reader
 			unit = "source/" + feed.Source
 		}
-		o.Changefeeds[name] = feedOutline{digest(feed), feed.Source, unit}
+		o.Changefeeds[name] = feedOutline{
+			Digest: digest([]any{feed, fingerprint(feed.HashKey)}), Source: feed.Source, Unit: unit, Tables: digest(feed.Tables),
+			Family: digest([]any{feed.Source, feed.Sink.URI.Scheme, slices.Sorted(slices.Values(feed.Sink.URI.Hosts)), feed.Sink.Topic, feed.Sink.Format}),
+		}
 	}
 	o.Digest = digest(o)
 	return o
+}
+
+// fingerprint shows up a node that would hash values differently. Its 16 bits are too few to confirm a guess of the key.
+func fingerprint(key config.Secret) string {
+	if key == (config.Secret{}) {
+		return ""
+	}
+	sum := sha256.Sum256([]byte("tailrace cluster " + key.Reveal()))
+	return fmt.Sprintf("%x", sum[:2])
 }
 
 func (o outline) units() []unit {
@@ -82,21 +97,22 @@ func digest(settings any) string {
 // spell writes a line for each setting. It leaves out secrets, since a hash would let them be guessed; the paths of
 // certificates, which are each node's own; and what is zero, so that a release with a new key agrees with the last.
 func spell(out io.Writer, path string, v reflect.Value) {
-	if v.IsZero() {
+	if v.IsZero() || v.Type() == reflect.TypeFor[config.Secret]() || v.Type() == reflect.TypeFor[config.TLS]() {
 		return
 	}
-	switch v.Type() {
-	case reflect.TypeFor[config.Secret](), reflect.TypeFor[config.TLS]():
-		return
-	case reflect.TypeFor[config.TableFilter]():
-		v = reflect.ValueOf(v.Interface().(config.TableFilter).Patterns())
-	case reflect.TypeFor[*regexp.Regexp]():
-		v = reflect.ValueOf(v.Interface().(*regexp.Regexp).String())
+	if v.CanInterface() && v.Kind() != reflect.Interface {
+		switch compiled := v.Interface().(type) {
+		case config.TableFilter:
+			v = reflect.ValueOf(compiled.Patterns())
+		case *regexp.Regexp:
+			v = reflect.ValueOf(compiled.String())
+		}
 	}
 	switch v.Kind() {
 	case reflect.Pointer, reflect.Interface:
 		fmt.Fprintln(out, path)
 		spell(out, path, v.Elem())
+	case reflect.Func:
 	case reflect.Struct:
 		for i := range v.NumField() {
 			spell(out, path+"."+v.Type().Field(i).Name, v.Field(i))

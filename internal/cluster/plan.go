@@ -33,8 +33,19 @@ func (m member) canRun(digest string) bool { return m.Wants.Digest == digest || 
 // plan is the configuration in force, and where its changefeeds are to run.
 type plan struct {
 	Config  outline           `json:"config"`
-	Nodes   map[string]string `json:"nodes"` // by unit
+	Nodes   map[string]string `json:"nodes"`           // by unit
+	Moves   map[string]move   `json:"moves,omitempty"` // by family
 	Retired []retirement      `json:"retired,omitempty"`
+}
+
+// nodeFor returns the node that is to run a unit now, or nothing.
+func (p plan) nodeFor(unit string) string {
+	for _, m := range p.Moves {
+		if slices.Contains(m.Units, unit) {
+			return ""
+		}
+	}
+	return p.Nodes[unit]
 }
 
 // retirement says when a configuration was replaced.
@@ -50,6 +61,7 @@ func (p plan) next(members map[string]member, revision int64) plan {
 		if p.Config.Digest != "" {
 			retired = append(retired, retirement{p.Config.Digest, revision})
 		}
+		p.Moves = movesBetween(p.Config, chosen, p.Moves)
 		p.Config, p.Retired = chosen, retired[max(len(retired)-maxRetired, 0):]
 	}
 	var able []string
@@ -62,8 +74,8 @@ func (p plan) next(members map[string]member, revision int64) plan {
 	return p
 }
 
-// choose keeps the configuration in force until more nodes want another than would be left out by that. So one
-// node with a wrong file changes nothing.
+// choose keeps the configuration in force until more nodes want another than would be left out by that. So a
+// node with a wrong file changes nothing, as long as one with the right file lives.
 func (p plan) choose(members map[string]member) outline {
 	chosen, widest := p.Config, 0
 	for _, name := range sortedKeys(members) {

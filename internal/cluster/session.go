@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,8 +34,8 @@ type session struct {
 	store *store
 	lease int64
 
-	takenAt    map[string]time.Time // when each unit that this node still owns was taken from it
-	difference string               // the last one logged
+	takenAt    map[term]time.Time // when each unit that this node still owns was taken from it
+	difference string             // the last one logged
 }
 
 // attend begins sessions until ctx ends. The last goes on until connected does, so that the node can leave.
@@ -66,11 +67,12 @@ func (n *Node) attend(ctx, connected context.Context) {
 func (n *Node) runSession(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	var settings *config.Cluster
-	s := &session{Node: n, takenAt: map[string]time.Time{}}
+	s := &session{Node: n}
 	n.observe(func() { settings, s.lease = n.latest.config.Cluster, n.lease })
 	var err error
 	if s.store, err = dial(ctx, settings); err != nil {
-		return errors.Join(err, group.Wait())
+		_ = group.Wait() // it has no goroutine yet, and only ends the context
+		return err
 	}
 	defer s.store.Close()
 	group.Go(func() error {
@@ -86,6 +88,7 @@ func (n *Node) runSession(ctx context.Context) error {
 		group.Go(func() error { return s.renew(ctx) })
 		group.Go(func() error { return s.store.follow(ctx, first, func(l *ledger) { n.update(func() { n.ledger = l }) }) })
 		group.Go(func() error { return s.lead(ctx) })
+		group.Go(func() error { return s.moveTables(ctx) })
 		return s.serve(ctx)
 	})
 	return s.store.explain(group.Wait())
@@ -133,9 +136,10 @@ func (s *session) serve(ctx context.Context) error {
 		var l *ledger
 		var latest *loaded
 		var running assignment
+		var fenced map[string]int64
 		var self member
 		changed := s.observe(func() {
-			l, latest, running = s.ledger, s.latest, s.running
+			l, latest, running, fenced = s.ledger, s.latest, s.running, s.fenced
 			if s.since == 0 {
 				s.since = l.revision
 			}
@@ -151,7 +155,7 @@ func (s *session) serve(ctx context.Context) error {
 			return err
 		} else if isMember {
 			s.logDifference(l.plan, self)
-			if err := errors.Join(s.release(ctx, l, running), s.claim(ctx, l, self)); err != nil {
+			if err := errors.Join(s.release(ctx, l, running, fenced), s.claim(ctx, l, self)); err != nil {
 				return err
 			}
 		}
@@ -218,10 +222,10 @@ func (s *session) logDifference(p plan, self member) {
 
 // claim takes many units at once, so that the changefeeds of a source start together and share one reading of its log.
 func (s *session) claim(ctx context.Context, l *ledger, self member) error {
-	var conditions []clientv3.Cmp
+	conditions := []clientv3.Cmp{s.store.hasPlanOf(l)}
 	var claims []clientv3.Op
 	for _, unit := range sortedKeys(l.plan.Nodes) {
-		if _, owned := l.owners[unit]; !owned && l.plan.Nodes[unit] == s.name && len(claims) < maxClaims {
+		if _, owned := l.owners[unit]; !owned && l.plan.nodeFor(unit) == s.name && len(claims) < maxClaims {
 			key := s.store.key(ownersKind, unit)
 			conditions, claims = append(conditions, isFree(key)...), append(claims, clientv3.OpPut(key, s.name, clientv3.WithLease(clientv3.LeaseID(s.lease))))
 		}
@@ -233,21 +237,23 @@ func (s *session) claim(ctx context.Context, l *ledger, self member) error {
 	return err
 }
 
-// release frees the units that the plan has taken from this node, once they have stopped or have had time to.
-func (s *session) release(ctx context.Context, l *ledger, running assignment) error {
+// release frees the units that the plan has taken from this node, once they have stopped or have had time to. It also
+// frees those that were fenced, to claim them anew: after a pause, which slows a fight with a process outside the cluster.
+func (s *session) release(ctx context.Context, l *ledger, running assignment, fenced map[string]int64) error {
+	taken := map[term]time.Time{}
+	defer func() { s.takenAt = taken }()
 	for unit, owner := range l.owners {
-		if owner.lease != s.lease || l.plan.Nodes[unit] == s.name {
-			delete(s.takenAt, unit)
+		stays := l.plan.nodeFor(unit) == s.name
+		if owner.lease != s.lease || stays && fenced[unit] != owner.since {
 			continue
 		}
-		if s.takenAt[unit].IsZero() {
-			s.takenAt[unit] = time.Now()
-		}
-		if running.has(unit) && time.Since(s.takenAt[unit]) < stopPatience {
+		ended := term{unit, owner.since}
+		taken[ended] = cmp.Or(s.takenAt[ended], time.Now())
+		if (stays || running.has(unit)) && time.Since(taken[ended]) < stopPatience {
 			continue
 		}
 		key := s.store.key(ownersKind, unit)
-		if _, err := s.store.commit(ctx, isHeld(key, s.lease), clientv3.OpDelete(key)); err != nil {
+		if _, err := s.store.commit(ctx, isTerm(key, owner.since), clientv3.OpDelete(key)); err != nil {
 			return err
 		}
 	}

@@ -1,14 +1,11 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"maps"
 	"time"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
 	"github.com/tailrace-cdc/tailrace/config"
@@ -16,11 +13,17 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/engine"
 )
 
+// term is one claim of a unit.
+type term struct {
+	unit  string
+	since int64 // the revision of the claim
+}
+
 // assignment is what the engine runs.
 type assignment struct {
-	latest *loaded          // gives the node's own settings
-	shared *loaded          // gives the sources and changefeeds
-	terms  map[string]int64 // by changefeed: the revision at which this node claimed it
+	latest *loaded         // gives the node's own settings
+	shared *loaded         // gives the sources and changefeeds
+	terms  map[string]term // by changefeed
 }
 
 func (a assignment) equal(other assignment) bool {
@@ -34,8 +37,8 @@ func (a assignment) config() *config.Config {
 }
 
 func (a assignment) has(unit string) bool {
-	for name := range a.terms {
-		if a.shared.outline.Changefeeds[name].Unit == unit {
+	for _, t := range a.terms {
+		if t.unit == unit {
 			return true
 		}
 	}
@@ -44,18 +47,22 @@ func (a assignment) has(unit string) bool {
 
 // dueLocked returns what the engine is to run next.
 func (n *Node) dueLocked() assignment {
-	due := assignment{latest: n.latest, shared: n.inForceLocked(), terms: map[string]int64{}}
+	due := assignment{latest: n.latest, shared: n.inForceLocked(), terms: map[string]term{}}
 	if due.shared == nil {
 		due.shared = n.kept
 		return due
 	}
 	n.kept = due.shared
+	// Another node may have had a unit between two terms, so it stops before it starts again.
+	ending := map[string]bool{}
+	for _, t := range n.running.terms {
+		ending[t.unit] = n.ledger.owners[t.unit].since != t.since
+	}
 	for name, feed := range due.shared.outline.Changefeeds {
-		owner := n.ledger.owners[feed.Unit]
-		// Another node may have had it between two terms, so it stops before it starts again.
-		term, runs := n.running.terms[name]
-		if owner.lease != 0 && owner.lease == n.lease && n.ledger.plan.Nodes[feed.Unit] == n.name && (!runs || term == owner.since) {
-			due.terms[name] = owner.since
+		owner, current := n.ledger.owners[feed.Unit], n.running.terms[name]
+		ours := owner.lease != 0 && owner.lease == n.lease && n.ledger.plan.nodeFor(feed.Unit) == n.name
+		if ours && !ending[feed.Unit] && n.fenced[feed.Unit] != owner.since && cmp.Or(current.unit, feed.Unit) == feed.Unit {
+			due.terms[name] = term{feed.Unit, owner.since}
 		}
 	}
 	return due
@@ -64,9 +71,10 @@ func (n *Node) dueLocked() assignment {
 // steer has the engine run what this node owns. It needs no connection to etcd.
 func (n *Node) steer(ctx context.Context) {
 	var due assignment
-	var pauses map[string]json.RawMessage
+	var pauses map[string]engine.Pause
 	isNews := func() bool {
 		due, pauses = n.dueLocked(), n.ledger.pauses
+		n.granted = due.terms
 		return !due.equal(n.running)
 	}
 	for n.await(ctx, isNews) == nil {
@@ -100,66 +108,11 @@ func (n *Node) Reload(ctx context.Context, cfg *config.Config) (changes []string
 	}
 	next := &loaded{cfg, outlineOf(cfg)}
 	n.update(func() {
-		n.latest, n.since = next, 0
+		n.latest, n.since, n.refusal = next, 0, nil
 		changes = next.outline.differences(n.ledger.plan.Config)
 	})
 	if waitErr := n.await(ctx, func() bool { err = n.refusal; return n.running.latest == next || err != nil }); waitErr != nil {
 		return nil, waitErr
 	}
 	return changes, err
-}
-
-// Permit returns nil if etcd, asked now, names this node as the changefeed's owner. It waits out an outage.
-func (n *Node) Permit(ctx context.Context, changefeed string) error {
-	for {
-		var s *store
-		var key string
-		var lease int64
-		if err := n.await(ctx, func() bool {
-			s, key, lease = n.ownerKeyLocked(changefeed)
-			return s != nil
-		}); err != nil {
-			return err
-		}
-		if owned, err := s.commit(ctx, isHeld(key, lease)); owned {
-			return nil
-		} else if err == nil {
-			return errNotOwner
-		}
-		if err := backoff.Sleep(ctx, redialPause); err != nil {
-			return err
-		}
-	}
-}
-
-var errNotOwner = errors.New("the changefeed has gone to another node")
-
-// ownerKeyLocked returns a nil store while etcd is out of reach.
-func (n *Node) ownerKeyLocked(changefeed string) (s *store, key string, lease int64) {
-	if n.store == nil {
-		return nil, "", 0
-	}
-	return n.store, n.store.key(ownersKind, n.ledger.plan.Config.Changefeeds[changefeed].Unit), n.lease
-}
-
-// StorePause stores the pauses of a changefeed that this node owns, or with nil removes them.
-func (n *Node) StorePause(changefeed string, pause json.RawMessage) error {
-	n.mu.Lock()
-	s, ownerKey, lease := n.ownerKeyLocked(changefeed)
-	problem := n.problem
-	n.mu.Unlock()
-	if s == nil {
-		return fmt.Errorf("a cluster keeps them in etcd: %w", problem)
-	}
-	operation := clientv3.OpDelete(s.key(pausesKind, changefeed))
-	if pause != nil {
-		operation = clientv3.OpPut(s.key(pausesKind, changefeed), encode(pause))
-	}
-	switch stored, err := s.commit(s.Ctx(), isHeld(ownerKey, lease), operation); {
-	case err != nil:
-		return fmt.Errorf("the outcome is unknown, so repeat the command: %w", s.explain(err))
-	case !stored:
-		return fmt.Errorf("%w; repeat the command", errNotOwner)
-	}
-	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/config"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
@@ -12,18 +13,18 @@ import (
 
 // View is the cluster as a node last saw it.
 type View struct {
-	// Changed is closed once there is a later view.
-	Changed <-chan struct{}
 	// Self is the node's name, and Config its own settings with the sources and changefeeds that it ran last.
 	Self   string
 	Config *config.Config
 
-	ledger  *ledger
-	lease   int64
-	problem error
-	joined  bool
-	wants   outline
-	running assignment
+	changed  <-chan struct{} // closed once there is a later view
+	ledger   *ledger
+	lease    int64
+	problem  error
+	joined   bool
+	wants    outline
+	running  assignment
+	setbacks map[string]error
 }
 
 // Peer is a live node.
@@ -39,12 +40,30 @@ func (n *Node) View() (v View) {
 	changed := n.observe(func() {
 		v = View{
 			Self: n.name, Config: n.running.config(), ledger: n.ledger, lease: n.lease,
-			problem: cmp.Or(n.problem, n.refusal), joined: n.joined, wants: n.latest.outline, running: n.running,
+			problem: cmp.Or(n.problem, n.refusal), joined: n.joined, wants: n.latest.outline, running: n.running, setbacks: n.setbacks,
 		}
 	})
-	v.Changed = changed
+	v.changed = changed
 	return v
 }
+
+// Await returns the first view for which holds is true. If the context ends first, it returns the last with an error.
+func (n *Node) Await(ctx context.Context, holds func(View) bool) (View, error) {
+	for {
+		v := n.View()
+		if holds(v) {
+			return v, nil
+		}
+		select {
+		case <-v.changed:
+		case <-ctx.Done():
+			return v, context.Cause(ctx)
+		}
+	}
+}
+
+// Problem says why the node takes no part now, or is nil.
+func (v View) Problem() error { return v.problem }
 
 // Peers returns the live nodes, in the order of their names.
 func (v View) Peers() []Peer {
@@ -59,6 +78,9 @@ func (v View) peer(name string) Peer {
 	m := v.ledger.members[name]
 	return Peer{name, m.Address, m.lease == v.lease, m.lease}
 }
+
+// Has reports whether a peer is still a member, and has not restarted.
+func (v View) Has(peer Peer) bool { return v.ledger.members[peer.Name].lease == peer.lease }
 
 // Changefeeds returns the names of those in force, or of the node's own while it knows of none, in order.
 func (v View) Changefeeds() []string {
@@ -75,16 +97,32 @@ func (v View) Owner(changefeed string) (Peer, bool) {
 	return peer, owner.lease != 0 && owner.lease == peer.lease
 }
 
-// Unowned says why no node has a changefeed.
-func (v View) Unowned() error {
-	switch {
+// Idle says why no node runs a changefeed.
+func (v View) Idle(changefeed string) error {
+	switch m, moving := v.ledger.plan.moveOf(changefeed); {
 	case v.problem != nil:
 		return fmt.Errorf("no node is known to run it: %w", v.problem)
 	case v.InForce() != "" && len(v.ledger.plan.Nodes) == 0:
 		return errors.New("no live node has the configuration in force, and theirs was replaced; reload them with the file that is to apply")
+	case moving:
+		return fmt.Errorf("tables are moving between the changefeeds %s", strings.Join(m.Changefeeds, ", "))
 	}
 	return errors.New("it is on its way to a node")
 }
+
+// Setbacks returns, by changefeed, why this node has failed to move tables for it.
+func (v View) Setbacks() map[string]error {
+	setbacks := map[string]error{}
+	for name := range v.ledger.plan.Config.Changefeeds {
+		if m, moving := v.ledger.plan.moveOf(name); moving && v.setbacks[m.Family] != nil {
+			setbacks[name] = fmt.Errorf("move tables between the changefeeds %s: %w", strings.Join(m.Changefeeds, ", "), v.setbacks[m.Family])
+		}
+	}
+	return setbacks
+}
+
+// Paused reports whether a changefeed is paused as a whole.
+func (v View) Paused(changefeed string) bool { return v.ledger.pauses[changefeed].All }
 
 // InForce returns the digest of the configuration in force, or nothing if that is unknown.
 func (v View) InForce() string { return v.ledger.plan.Config.Digest }
@@ -92,11 +130,14 @@ func (v View) InForce() string { return v.ledger.plan.Config.Digest }
 // Agrees reports whether the configuration that the node loaded last is in force.
 func (v View) Agrees() bool { return v.InForce() == v.wants.Digest }
 
-// Runs reports whether the node's engine has a changefeed, under the configuration with that digest.
-func (v View) Runs(changefeed, digest string) bool {
-	_, runs := v.running.terms[changefeed]
-	return runs && v.running.shared.outline.Digest == digest
+// Runs reports whether the node's engine has a changefeed, and the node still owns it.
+func (v View) Runs(changefeed string) bool {
+	t, runs := v.running.terms[changefeed]
+	return runs && v.ledger.owners[t.unit].since == t.since
 }
+
+// Follows reports whether the node's engine runs the configuration with that digest.
+func (v View) Follows(digest string) bool { return v.running.shared.outline.Digest == digest }
 
 // Ready reports whether the node has joined. An outage of etcd or of a sink leaves it so, since it still answers.
 func (v View) Ready() bool { return v.joined && v.InForce() != "" }

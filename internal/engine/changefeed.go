@@ -70,6 +70,8 @@ func (e *Engine) assembleChangefeed(c *changefeed, all *config.Config) {
 		rules = r
 	}
 	c.manager = sink.NewManager(sink.Options{
+		Permit: e.permitFor(c.name),
+
 		Feed: feed, Sink: c.sink, Patterns: cfg.Tables.Patterns(),
 		NoCopy: cfg.Start != config.StartSnapshot, Start: startPosition(cfg),
 		WholeTransactions: cfg.Consistency == config.ConsistencyTransaction, SplitTransactions: cfg.SplitTxn,
@@ -87,7 +89,7 @@ func matcher(filter config.TableFilter) func(change.Name) bool {
 	}
 }
 
-func (c *changefeed) setPaused(p pause) {
+func (c *changefeed) setPaused(p Pause) {
 	tables := map[change.Name]bool{}
 	for _, name := range p.Tables {
 		tables[name] = true

@@ -18,7 +18,7 @@ const pausePatience = 30 * time.Second
 
 // Pause stops deliveries until Resume, through restarts too. It returns once no write is under way.
 func (e *Engine) Pause(ctx context.Context, subject Subject) error {
-	c, err := e.changePause(subject, func(p pause, tables []change.Name) (pause, error) {
+	c, err := e.changePause(subject, func(p Pause, tables []change.Name) (Pause, error) {
 		if tables == nil {
 			p.All = true
 		} else if !slices.Contains(p.Tables, tables[0]) {
@@ -44,10 +44,10 @@ func (e *Engine) Pause(ctx context.Context, subject Subject) error {
 
 // Resume ends a table's pause, or all pauses of a changefeed.
 func (e *Engine) Resume(_ context.Context, subject Subject) error {
-	c, err := e.changePause(subject, func(p pause, tables []change.Name) (pause, error) {
+	c, err := e.changePause(subject, func(p Pause, tables []change.Name) (Pause, error) {
 		switch {
 		case tables == nil:
-			return pause{}, nil
+			return Pause{}, nil
 		case p.All:
 			return p, fmt.Errorf("the whole changefeed is paused; run `tailrace resume %s`", subject.Changefeed)
 		}
@@ -59,7 +59,7 @@ func (e *Engine) Resume(_ context.Context, subject Subject) error {
 	return err
 }
 
-func (e *Engine) changePause(subject Subject, edit func(pause, []change.Name) (pause, error)) (*changefeed, error) {
+func (e *Engine) changePause(subject Subject, edit func(Pause, []change.Name) (Pause, error)) (*changefeed, error) {
 	found, tables, err := e.find(subject)
 	if err == nil {
 		err = found.refuseEnded()
@@ -120,7 +120,8 @@ type Skipped struct {
 	Kind     string `json:"kind"`
 	Position string `json:"position"`
 	Cause    string `json:"cause"`
-	File     string `json:"file"` // of the dead letters
+	File     string `json:"file"`           // of the dead letters
+	Node     string `json:"node,omitempty"` // that has the file, in a cluster
 }
 
 // Skip passes over the one change that a table is stuck on, once that is safe in the dead-letter file.
@@ -142,7 +143,7 @@ func (e *Engine) Skip(ctx context.Context, subject Subject) (Skipped, error) {
 	if err != nil {
 		return Skipped{}, err
 	}
-	return Skipped{skipped.Table.String(), kindOf(skipped), skipped.Txn.ID(), skipped.Cause, e.deadLetters.path}, nil
+	return Skipped{skipped.Table.String(), kindOf(skipped), skipped.Txn.ID(), skipped.Cause, e.deadLetters.path, membership(e.opened).node}, nil
 }
 
 // Approved is a statement, or a new table, that Approve has let through.

@@ -28,6 +28,7 @@ type Engine struct {
 	env     Environment
 	log     *zap.Logger
 	dataDir string
+	opened  *config.Config // as first given
 	memory  shares
 	space   *diskspace.Space
 	store   *sorter.Store
@@ -46,14 +47,19 @@ type Environment struct {
 	FS     vfs.FS
 	Source SourceOpener
 	Sink   SinkOpener
+	// Cluster is nil for a process that runs alone. With one, the engine runs only what it is assigned.
+	Cluster Cluster
 }
 
 // Open takes data-dir and builds the pipeline. It connects to nothing.
 func Open(cfg *config.Config, env Environment, log *zap.Logger) (_ *Engine, err error) {
 	e := &Engine{
-		env: env, log: log, dataDir: cfg.DataDir, memory: divide(cfg),
+		env: env, log: log, dataDir: cfg.DataDir, opened: cfg, memory: divide(cfg),
 		deadLetters: &deadLetterFile{path: filepath.Join(cfg.DataDir, "dead-letters.jsonl")},
 		reloads:     make(chan reloadRequest), ended: make(chan struct{}),
+	}
+	if env.Cluster != nil {
+		cfg = narrowed(cfg, nil)
 	}
 	e.layout.Store(newLayout(cfg))
 	if e.space, err = diskspace.Open(env.FS, cfg.DataDir, cfg.DiskQuota); err != nil {
@@ -65,6 +71,9 @@ func Open(cfg *config.Config, env Environment, log *zap.Logger) (_ *Engine, err 
 		}
 	}()
 	if e.pauses, err = openPauseBook(e.space.Reserved(), cfg.DataDir); err != nil {
+		return nil, err
+	}
+	if err := e.pauses.shareWith(env.Cluster); err != nil {
 		return nil, err
 	}
 	if e.store, err = sorter.Open(e.space.Patient(), filepath.Join(cfg.DataDir, "sorter"), e.memory.stream, log); err != nil {

@@ -18,15 +18,15 @@ func TestPausesSurviveAPowerCutUnlessRemoved(t *testing.T) {
 	book, err := openPauseBook(disk, "/")
 	must(t, err)
 	kept, removed := change.Name{Schema: "db", Table: "kept"}, change.Name{Schema: "db", Table: "removed"}
-	must(t, book.set("gone", pause{All: true}))
-	must(t, book.set("feed", pause{Tables: []change.Name{removed, kept}}))
+	must(t, book.set("gone", Pause{All: true}))
+	must(t, book.set("feed", Pause{Tables: []change.Name{removed, kept}}))
 	filter, err := config.NewTableFilter([]string{"db.kept"})
 	must(t, err)
 	must(t, book.keepOnly(map[string]*config.Changefeed{"feed": {Tables: filter}}))
 
 	book, err = openPauseBook(disk.CrashClone(vfs.CrashCloneCfg{}), "/")
 	must(t, err)
-	if want := map[string]pause{"feed": {Tables: []change.Name{kept}}}; !reflect.DeepEqual(book.changefeeds, want) {
+	if want := map[string]Pause{"feed": {Tables: []change.Name{kept}}}; !reflect.DeepEqual(book.changefeeds, want) {
 		t.Errorf("the pauses are %+v, want %+v", book.changefeeds, want)
 	}
 }

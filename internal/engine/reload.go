@@ -44,9 +44,12 @@ func (e *Engine) Reload(ctx context.Context, cfg *config.Config) (changes []stri
 	}
 }
 
+// Config returns the configuration that runs. In a cluster it has only this node's changefeeds.
+func (e *Engine) Config() *config.Config { return e.layout.Load().config }
+
 // APISettings returns those of the configuration that runs.
 func (e *Engine) APISettings() (listen string, api config.API) {
-	cfg := e.layout.Load().config
+	cfg := e.Config()
 	return cfg.Listen, cfg.API
 }
 
@@ -91,6 +94,7 @@ func checkFixedKeys(running, wanted *config.Config) error {
 		{"memory-quota", running.MemoryQuota == wanted.MemoryQuota},
 		{"disk-quota", running.DiskQuota == wanted.DiskQuota},
 		{"workers", running.Workers == wanted.Workers},
+		{"the cluster or the node's name", membership(running) == membership(wanted)},
 	} {
 		if !key.same {
 			changed = append(changed, key.name)

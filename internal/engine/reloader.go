@@ -35,7 +35,7 @@ type Reloaded struct {
 
 // NewReloader returns a reloader for the file from which the engine's configuration came.
 func NewReloader(e *Engine, path string) *Reloader {
-	return &Reloader{engine: e, path: path, turn: make(chan struct{}, 1), tried: e.layout.Load().config, next: make(chan struct{})}
+	return &Reloader{engine: e, path: path, turn: make(chan struct{}, 1), tried: e.opened, next: make(chan struct{})}
 }
 
 // Reload reads the file and applies it. It logs the outcome, since a signal has no one to return it to.
@@ -49,7 +49,11 @@ func (r *Reloader) Reload(ctx context.Context) (Reloaded, error) {
 	var changes []string
 	cfg, err := r.load()
 	if err == nil {
-		changes, err = r.engine.Reload(ctx, cfg)
+		reload := r.engine.Reload
+		if cluster := r.engine.env.Cluster; cluster != nil {
+			reload = cluster.Reload
+		}
+		changes, err = reload(ctx, cfg)
 		r.noteTried(cfg)
 	}
 	if err == nil {

@@ -72,7 +72,7 @@ func (s *supervisor) supervise(ctx context.Context) error {
 				return nil
 			}
 		}
-		if err := l.allSuperseded(); err != nil {
+		if err := l.allSuperseded(); err != nil && s.env.Cluster == nil {
 			return err
 		}
 	}
@@ -101,7 +101,7 @@ func (s *supervisor) startNew(l *layout) {
 		if c.job != nil {
 			continue
 		}
-		if p := s.pauses.of(name); !p.none() {
+		if p := s.pauses.of(name); !p.None() {
 			c.log.Warn("paused until `tailrace resume`", zap.Bool("whole-changefeed", p.All), zap.Stringers("tables", p.Tables))
 		}
 		c.job = s.start(func(ctx context.Context) error {
@@ -110,7 +110,10 @@ func (s *supervisor) startNew(l *layout) {
 				c.rest(ctx, err)
 				return nil
 			}
-			if err != nil {
+			if err != nil && s.env.Cluster != nil {
+				// It stays with its source, which must keep the log for the successor.
+				s.env.Cluster.Superseded(name)
+			} else if err != nil {
 				c.leave()
 				c.log.Error("the changefeed has stopped", zap.Error(err))
 			}

@@ -8,11 +8,13 @@ var TableStates = []string{"stopped", "failing", "retrying", "paused", "copying"
 // Status is the state of all changefeeds, as the API gives it.
 type Status struct {
 	Changefeeds []ChangefeedStatus `json:"changefeeds"`
+	Cluster     *ClusterStatus     `json:"cluster,omitempty"`
 }
 
 // ChangefeedStatus is the state of one changefeed.
 type ChangefeedStatus struct {
 	Name    string        `json:"name"`
+	Node    string        `json:"node,omitempty"` // in a cluster
 	Route   Route         `json:"route"`
 	CutOver bool          `json:"cut_over"` // it has ended for good, which Error tells of, and is no fault
 	Paused  bool          `json:"paused"`   // as a whole

@@ -31,7 +31,7 @@ func (e *Engine) find(subject Subject) (*changefeed, []change.Name, error) {
 	l := e.layout.Load()
 	c := l.changefeeds[subject.Changefeed]
 	if c == nil {
-		return nil, nil, unknownName("no changefeed is named", subject.Changefeed, sortedKeys(l.changefeeds))
+		return nil, nil, UnknownChangefeed(subject.Changefeed, sortedKeys(l.changefeeds))
 	}
 	if subject.Table == "" {
 		return c, nil, nil
@@ -74,6 +74,11 @@ func unknownTable(text string, known []change.Name, spellings []string) error {
 		return fmt.Errorf("%w: the changefeed has no table %q; did you mean %q?", ErrName, text, spellings[i])
 	}
 	return unknownName("the changefeed has no table", text, spellings)
+}
+
+// UnknownChangefeed returns the error for a name that is none of the choices.
+func UnknownChangefeed(name string, choices []string) error {
+	return unknownName("no changefeed is named", name, choices)
 }
 
 func unknownName(complaint, text string, choices []string) error {

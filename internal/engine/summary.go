@@ -13,11 +13,13 @@ type Summary struct {
 	Changefeeds []ChangefeedSummary `json:"changefeeds"`
 	Memory      MemoryUse           `json:"memory"`
 	Disk        DiskUse             `json:"disk"`
+	Cluster     *ClusterStatus      `json:"cluster,omitempty"`
 }
 
 // ChangefeedSummary is the totals of one changefeed.
 type ChangefeedSummary struct {
 	Name   string `json:"name"`
+	Node   string `json:"node,omitempty"` // in a cluster
 	Source string `json:"source"`
 	Sink   string `json:"sink"` // the scheme of its URI
 	Route  Route  `json:"route"`

@@ -14,6 +14,12 @@ import (
 // Wait returns once every changefeed has copied its tables and delivered all that was committed before the
 // call. With giveUp it fails when only tables that wait for the operator are left. A reload makes it start over.
 func (e *Engine) Wait(ctx context.Context, giveUp bool) error {
+	_, err := e.WaitForOwn(ctx, giveUp)
+	return err
+}
+
+// WaitForOwn is Wait, and names the changefeeds that it has waited for.
+func (e *Engine) WaitForOwn(ctx context.Context, giveUp bool) ([]string, error) {
 	for {
 		l := e.layout.Load()
 		err := l.wait(ctx, giveUp)
@@ -21,12 +27,12 @@ func (e *Engine) Wait(ctx context.Context, giveUp bool) error {
 			select {
 			case <-l.current.Done():
 			case <-e.ended:
-				return errShuttingDown
+				return nil, errShuttingDown
 			case <-ctx.Done():
 			}
 		}
 		if l.current.Err() == nil || ctx.Err() != nil {
-			return err
+			return sortedKeys(l.changefeeds), err
 		}
 	}
 }

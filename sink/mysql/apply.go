@@ -58,6 +58,9 @@ func (t *target) Apply(ctx context.Context, schema sink.SchemaChange, checkpoint
 		if _, err := d.scan(ctx, "SELECT stage, evidence"+intent, &a.stage, &a.evidence); err != nil {
 			return err
 		}
+		if err := a.inherit(ctx); err != nil {
+			return err
+		}
 		defer t.triggers.forget(involved(schema))
 		if a.stage != unbegun {
 			if err := a.dropUncarried(ctx); err != nil {
@@ -201,10 +204,15 @@ func (a *application) record(ctx context.Context, next stage, evidence string) e
 	return nil
 }
 
+// renameMarker returns the table that is renamed together with a statement's, and the part of its name that is unique.
+func (s *store) renameMarker(id string) (unique string, marker change.Name) {
+	unique = digest(s.changefeed, id)
+	return unique, change.Name{Schema: "tailrace", Table: "rename_" + unique}
+}
+
 // rename moves all tables, and a marker with them, in one atomic statement.
 func (a *application) rename(ctx context.Context) error {
-	unique := digest(a.target.store.changefeed, a.id)
-	pending := change.Name{Schema: "tailrace", Table: "rename_" + unique}
+	unique, pending := a.target.store.renameMarker(a.id)
 	done := change.Name{Schema: "tailrace", Table: pending.Table + "_done"}
 	if a.stage == unbegun {
 		if err := a.exec(ctx, "CREATE TABLE IF NOT EXISTS "+sqltext.QuoteName(pending)+" (id INT PRIMARY KEY) ENGINE = InnoDB"); err != nil {

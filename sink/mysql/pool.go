@@ -310,25 +310,39 @@ func killAndWait(ctx context.Context, c *conn, victim identity) error {
 // killPredecessors ends the changefeed's connections that this process does not have open, but lets DDL finish.
 func (p *pool) killPredecessors(ctx context.Context, c *conn) error {
 	for r, kill := range map[role]func(context.Context, uint64) error{rowRole: c.kill, ddlRole: c.killIfIdle} {
-		probes := make([]string, slotsPerRole)
-		for number := range probes {
-			probes[number] = "IS_USED_LOCK('" + p.slotName(r, number) + "')"
-		}
-		var holders string
-		if _, err := c.scan(ctx, "SELECT CONCAT_WS(' ', "+strings.Join(probes, ",")+")", &holders); err != nil {
+		ids, err := p.predecessors(ctx, c, r)
+		if err != nil {
 			return err
 		}
-		for holder := range strings.FieldsSeq(holders) {
-			id, err := strconv.ParseUint(holder, 10, 64)
-			if err == nil && !p.owns(id) {
-				err = kill(ctx, id)
-			}
-			if err != nil {
+		for _, id := range ids {
+			if err := kill(ctx, id); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// predecessors returns the changefeed's connections in a role that this process does not have open.
+func (p *pool) predecessors(ctx context.Context, c *conn, r role) (ids []uint64, err error) {
+	probes := make([]string, slotsPerRole)
+	for number := range probes {
+		probes[number] = "IS_USED_LOCK('" + p.slotName(r, number) + "')"
+	}
+	var holders string
+	if _, err := c.scan(ctx, "SELECT CONCAT_WS(' ', "+strings.Join(probes, ",")+")", &holders); err != nil {
+		return nil, err
+	}
+	for holder := range strings.FieldsSeq(holders) {
+		id, err := strconv.ParseUint(holder, 10, 64)
+		if err != nil {
+			return nil, err
+		}
+		if !p.owns(id) {
+			ids = append(ids, id)
+		}
+	}
+	return ids, nil
 }
 
 // dropIdle closes the idle connections, which a server that was replaced or a successor may have ended.
