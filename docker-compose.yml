@@ -5,6 +5,13 @@
 #   docker compose exec tailrace tailrace wait -c /etc/tailrace.yaml
 #   docker compose exec kafka /opt/kafka/bin/kafka-console-consumer.sh --bootstrap-server kafka:9092 --topic events.shop.orders
 #   docker compose down --volumes
+#
+# The same with three nodes on etcd in place of the one process:
+#
+#   docker compose --profile cluster up --build --scale tailrace=0
+#   docker compose exec node-a tailrace status -c /etc/tailrace.yaml
+#   docker compose kill node-b
+#   docker compose --profile cluster down --volumes
 name: tailrace-demo
 
 x-mysql: &mysql
@@ -16,6 +23,18 @@ x-mysql: &mysql
     test: [CMD, mysqladmin, ping, --host=127.0.0.1, --silent]
     interval: 2s
     retries: 90
+
+x-node: &node
+  profiles: [cluster]
+  build: .
+  volumes:
+    - ./deploy/compose-cluster.yaml:/etc/tailrace.yaml:ro
+    - /var/lib/tailrace
+  depends_on:
+    etcd: {condition: service_healthy}
+    source: {condition: service_healthy}
+    target: {condition: service_healthy}
+    kafka: {condition: service_healthy}
 
 services:
   source:
@@ -66,6 +85,37 @@ services:
       source: {condition: service_healthy}
       target: {condition: service_healthy}
       kafka: {condition: service_healthy}
+
+  etcd:
+    profiles: [cluster]
+    image: quay.io/coreos/etcd:v3.5.21
+    command: [etcd, --data-dir=/etcd-data, "--listen-client-urls=http://0.0.0.0:2379", "--advertise-client-urls=http://etcd:2379"]
+    volumes: [/etcd-data]
+    healthcheck:
+      test: [CMD, etcdctl, endpoint, health]
+      interval: 2s
+      retries: 30
+
+  node-a:
+    <<: *node
+    ports: ["127.0.0.1:8301:8300"]
+    environment:
+      DEMO_NODE: node-a
+      DEMO_TOKEN: ${DEMO_TOKEN:-tailrace-demo-token}
+
+  node-b:
+    <<: *node
+    ports: ["127.0.0.1:8302:8300"]
+    environment:
+      DEMO_NODE: node-b
+      DEMO_TOKEN: ${DEMO_TOKEN:-tailrace-demo-token}
+
+  node-c:
+    <<: *node
+    ports: ["127.0.0.1:8303:8300"]
+    environment:
+      DEMO_NODE: node-c
+      DEMO_TOKEN: ${DEMO_TOKEN:-tailrace-demo-token}
 
   writer:
     image: mysql:8.4

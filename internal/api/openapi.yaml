@@ -5,6 +5,9 @@ info:
   description: |
     The interface of one running process. Within version 1, routes and keys are only added, so ignore keys that
     you do not know. A request's body may have 1 MiB.
+
+    A node of a cluster answers for all nodes, and passes each command to the one that runs its changefeed. With the
+    header `Tailrace-Node: NAME`, which nodes use among themselves, it answers for itself alone.
 servers:
   - url: http://127.0.0.1:8300
 security:
@@ -24,6 +27,9 @@ paths:
       operationId: wait
       summary: The status, once every table is copied and holds all that was committed before the request
       description: It has no time limit of its own, and waits through errors and pauses.
+      parameters:
+        - {name: configuration, in: query, description: "With Tailrace-Node: first wait until the node runs the configuration with this digest.", schema: {type: string}}
+        - {name: give_up, in: query, description: "With Tailrace-Node: answer 409 once only stopped or paused tables are left.", schema: {type: boolean}}
       responses:
         "200": {$ref: "#/components/responses/Status"}
         default: {$ref: "#/components/responses/Refusal"}
@@ -131,6 +137,7 @@ paths:
                   position: {type: string}
                   cause: {type: string}
                   file: {type: string, description: The dead-letter file that now holds the change.}
+                  node: {type: string, description: "In a cluster, the node that has the file."}
         default: {$ref: "#/components/responses/Refusal"}
   /api/v1/approve:
     post:
@@ -297,7 +304,7 @@ paths:
     get:
       operationId: getReadiness
       summary: Whether every changefeed has its checkpoints and reads the log
-      description: If not, it answers 503. Single tables that fail, lag or are being copied do not count, nor does a changefeed that was cut over.
+      description: If not, it answers 503. Single tables that fail, lag or are being copied do not count, nor does a changefeed that was cut over. A node of a cluster is ready once it has joined.
       security: []
       responses:
         "200": {$ref: "#/components/responses/Healthy"}
@@ -370,6 +377,7 @@ components:
             required: [changefeeds]
             properties:
               changefeeds: {type: array, items: {$ref: "#/components/schemas/Changefeed"}}
+              cluster: {$ref: "#/components/schemas/Cluster"}
     Done:
       description: It is done, to this subject.
       content:
@@ -387,7 +395,7 @@ components:
     Refusal:
       description: |
         400: a malformed body or parameter. 401: a missing or wrong token. 403: a wrong Host, or another site's page.
-        404, 405: no such route. 409: the command failed. 413: the body is too large. 422: a wrong name or
+        404, 405: no such route. 409: the command failed. 413: the body is too large. 421: not the node of Tailrace-Node, or not its changefeed. 422: a wrong name or
         configuration. 503: not ready, or shutting down.
       content:
         application/json:
@@ -416,11 +424,32 @@ components:
         from: {type: string, description: "Such as mysql://db1:3306."}
         to: {type: string}
         tables: {type: array, items: {type: string}, description: The patterns.}
+    Cluster:
+      type: object
+      description: The cluster as one node sees it. A process that runs alone has none.
+      required: [node, nodes]
+      properties:
+        node: {type: string, description: The one that answers.}
+        leader: {type: string}
+        error: {type: string, description: "Why the node takes no part, so that the rest may be out of date."}
+        nodes:
+          type: array
+          items:
+            type: object
+            required: [name, url, version, changefeeds]
+            properties:
+              name: {type: string}
+              url: {type: string}
+              version: {type: string}
+              changefeeds: {type: array, items: {type: string}}
+              differences: {type: array, items: {type: string}, description: How its configuration departs from the one in force.}
+              error: {type: string, description: Why it did not answer.}
     Changefeed:
       type: object
       required: [name, route, cut_over, paused, tables]
       properties:
         name: {type: string}
+        node: {type: string, description: "In a cluster, the one that has it."}
         route: {$ref: "#/components/schemas/Route"}
         cut_over: {type: boolean, description: "It has ended for good, which error tells of, and is no fault."}
         paused: {type: boolean, description: As a whole.}
@@ -455,6 +484,7 @@ components:
       properties:
         version: {type: string}
         changefeeds: {type: array, items: {$ref: "#/components/schemas/ChangefeedSummary"}}
+        cluster: {$ref: "#/components/schemas/Cluster"}
         memory:
           type: object
           required: [process_bytes, buffered_bytes, quota_bytes]
@@ -468,12 +498,13 @@ components:
           properties:
             used_bytes: {type: integer}
             quota_bytes: {type: integer}
-            available_bytes: {type: integer, description: On the file system of data-dir.}
+            available_bytes: {type: integer, description: "On the file system of data-dir; in a cluster, on the fullest."}
     ChangefeedSummary:
       type: object
       required: [name, source, sink, route, running, cut_over, paused, tables, lag_seconds, rows_per_second, backlog_bytes, rows_delivered, rows_copied, failures]
       properties:
         name: {type: string}
+        node: {type: string, description: "In a cluster, the one that has it."}
         source: {type: string}
         sink: {type: string, description: The scheme of its URI.}
         route: {$ref: "#/components/schemas/Route"}

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"maps"
 	"path"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -43,9 +44,9 @@ func (s *session) lead(ctx context.Context) error {
 // revise stores the plan that follows from a ledger, unless the plan has changed since.
 func (s *session) revise(ctx context.Context, l *ledger, elected clientv3.Cmp) error {
 	conditions := []clientv3.Cmp{elected, s.store.hasPlanOf(l)}
-	if next := l.plan.next(l.members, l.revision); !next.equal(l.plan) {
+	if next := l.plan.next(l.members); !next.equal(l.plan) {
 		stored, err := s.store.commit(ctx, conditions, clientv3.OpPut(s.store.prefix+planKey, encode(next)))
-		if stored {
+		if stored && (next.Config.Digest != l.plan.Config.Digest || !maps.Equal(next.Nodes, l.plan.Nodes)) {
 			s.options.Log.Info("placed the changefeeds", zap.Strings("nodes", sortedKeys(l.members)), zap.String("configuration", next.Config.Digest))
 		}
 		return err

@@ -19,8 +19,8 @@
 //
 // The keys under /tailrace/CLUSTER/, where † marks those that end with a lease:
 //
-//	plan                {"version":1,"value":{"config":…,"nodes":{UNIT:NODE},"moves":…,"retired":…}}
-//	nodes/NODE †        {"version":1,"value":{"address":…,"release":…,"wants":…,"since":…,"keeps":…}}
+//	plan                {"version":1,"value":{"config":…,"nodes":{UNIT:NODE},"moves":…,"heard":…}}
+//	nodes/NODE †        {"version":1,"value":{"address":…,"release":…,"wants":…,"load":…,"keeps":…}}
 //	owners/UNIT †       the node's name; a unit is changefeed/NAME, or source/NAME for all of a source's
 //	election/LEASE †    the node's name
 //	pauses/CHANGEFEED   {"version":1,"value":{"all":…,"tables":…}}
@@ -28,6 +28,7 @@ package cluster
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"sync"
 	"time"
@@ -57,7 +58,10 @@ type Options struct {
 type loaded struct {
 	config  *config.Config
 	outline outline
+	id      string
 }
+
+func newLoaded(cfg *config.Config) *loaded { return &loaded{cfg, outlineOf(cfg), rand.Text()} }
 
 // Node is this process's part in a cluster.
 type Node struct {
@@ -69,9 +73,7 @@ type Node struct {
 	changed chan struct{} // closed, and replaced, when anything below changes
 	latest  *loaded
 	// kept is the last configuration that was in force here, or else the first.
-	kept *loaded
-	// since is the revision at which latest was loaded, or 0 until etcd has been asked.
-	since   int64
+	kept    *loaded
 	ledger  *ledger // the last one seen, which outlasts an outage
 	lease   int64
 	store   *store // nil while etcd is out of reach
@@ -88,7 +90,7 @@ type Node struct {
 
 // Open opens an engine that runs nothing until the cluster gives it work. It connects to nothing.
 func Open(options Options) (_ *Node, err error) {
-	first := &loaded{options.Config, outlineOf(options.Config)}
+	first := newLoaded(options.Config)
 	n := &Node{
 		options: options, name: options.Config.Cluster.Node, changed: make(chan struct{}),
 		latest: first, kept: first, ledger: newLedger(), problem: errNotJoined, running: assignment{latest: first, shared: first},

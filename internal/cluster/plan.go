@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// maxRetired is how many replaced configurations a plan remembers.
-const maxRetired = 16
+// maxAbsent is how many nodes that have left a plan remembers.
+const maxAbsent = 256
 
 // Address is how one node reaches another's API.
 type Address struct {
@@ -19,9 +19,9 @@ type Address struct {
 type member struct {
 	Address Address `json:"address"`
 	Release string  `json:"release"`
-	// Wants is the configuration that it loaded last, and Since the revision at which it did.
+	// Wants is the configuration that it loaded last. Load differs with each start and reload.
 	Wants outline `json:"wants"`
-	Since int64   `json:"since"`
+	Load  string  `json:"load"`
 	// Keeps is the digest of an earlier one, which it runs until the cluster changes over.
 	Keeps string `json:"keeps,omitempty"`
 
@@ -32,10 +32,11 @@ func (m member) canRun(digest string) bool { return m.Wants.Digest == digest || 
 
 // plan is the configuration in force, and where its changefeeds are to run.
 type plan struct {
-	Config  outline           `json:"config"`
-	Nodes   map[string]string `json:"nodes"`           // by unit
-	Moves   map[string]move   `json:"moves,omitempty"` // by family
-	Retired []retirement      `json:"retired,omitempty"`
+	Config outline           `json:"config"`
+	Nodes  map[string]string `json:"nodes"`           // by unit
+	Moves  map[string]move   `json:"moves,omitempty"` // by family
+	// Heard has each node's last Load that has been voted on.
+	Heard map[string]string `json:"heard"`
 }
 
 // nodeFor returns the node that is to run a unit now, or nothing.
@@ -48,59 +49,48 @@ func (p plan) nodeFor(unit string) string {
 	return p.Nodes[unit]
 }
 
-// retirement says when a configuration was replaced.
-type retirement struct {
-	Digest   string `json:"digest"`
-	Revision int64  `json:"revision"`
-}
-
-// next returns the plan for the nodes that live at a revision.
-func (p plan) next(members map[string]member, revision int64) plan {
+// next returns the plan for the nodes that live.
+func (p plan) next(members map[string]member) plan {
 	if chosen := p.choose(members); chosen.Digest != p.Config.Digest {
-		retired := slices.DeleteFunc(slices.Clone(p.Retired), func(r retirement) bool { return r.Digest == chosen.Digest })
-		if p.Config.Digest != "" {
-			retired = append(retired, retirement{p.Config.Digest, revision})
-		}
-		p.Moves = movesBetween(p.Config, chosen, p.Moves)
-		p.Config, p.Retired = chosen, retired[max(len(retired)-maxRetired, 0):]
+		p.Config, p.Moves = chosen, movesBetween(p.Config, chosen, p.Moves)
+	}
+	heard := map[string]string{}
+	if len(p.Heard) <= len(members)+maxAbsent {
+		maps.Copy(heard, p.Heard)
 	}
 	var able []string
 	for name, m := range members {
-		if m.canRun(p.Config.Digest) {
+		if heard[name] = m.Load; m.canRun(p.Config.Digest) {
 			able = append(able, name)
 		}
 	}
-	p.Nodes = place(p.Config.units(), able, p.Nodes)
+	p.Nodes, p.Heard = place(p.Config.units(), able, p.Nodes), heard
 	return p
 }
 
-// choose keeps the configuration in force until more nodes want another than would be left out by that. So a
-// node with a wrong file changes nothing, as long as one with the right file lives.
+// choose replaces the configuration in force only when a node starts or reloads with another, and more nodes want that
+// than would be left out by it. So a wrong file, perhaps without a mask, does not win by outliving the right ones.
 func (p plan) choose(members map[string]member) outline {
 	chosen, widest := p.Config, 0
 	for _, name := range sortedKeys(members) {
 		candidate, lead := members[name].Wants, 0
+		if p.Heard[name] == members[name].Load || candidate.Digest == p.Config.Digest {
+			continue
+		}
 		for _, m := range members {
-			switch {
-			case m.Wants.Digest == candidate.Digest && !p.outdates(m):
+			if m.Wants.Digest == candidate.Digest {
 				lead++
-			case m.Wants.Digest != candidate.Digest && m.canRun(p.Config.Digest):
+			} else if m.canRun(p.Config.Digest) {
 				lead--
 			}
 		}
-		if lead > widest && candidate.Digest != p.Config.Digest {
+		if lead > widest {
 			chosen, widest = candidate, lead
 		}
 	}
 	return chosen
 }
 
-// outdates reports whether a node has missed the replacement of its configuration. It must not bring that back,
-// perhaps without a mask, just by outliving the others.
-func (p plan) outdates(m member) bool {
-	return slices.ContainsFunc(p.Retired, func(r retirement) bool { return r.Digest == m.Wants.Digest && m.Since < r.Revision })
-}
-
 func (p plan) equal(other plan) bool {
-	return p.Config.Digest == other.Config.Digest && maps.Equal(p.Nodes, other.Nodes)
+	return p.Config.Digest == other.Config.Digest && maps.Equal(p.Nodes, other.Nodes) && maps.Equal(p.Heard, other.Heard)
 }

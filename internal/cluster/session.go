@@ -140,10 +140,7 @@ func (s *session) serve(ctx context.Context) error {
 		var self member
 		changed := s.observe(func() {
 			l, latest, running, fenced = s.ledger, s.latest, s.running, s.fenced
-			if s.since == 0 {
-				s.since = l.revision
-			}
-			if self = (member{Release: s.options.Release, Wants: latest.outline, Since: s.since}); s.inForceLocked() == s.kept {
+			if self = (member{Release: s.options.Release, Wants: latest.outline, Load: latest.id}); s.inForceLocked() == s.kept {
 				self.Keeps = s.kept.outline.Digest
 			}
 		})
@@ -181,7 +178,7 @@ func (s *session) announce(ctx context.Context, l *ledger, self member) (isMembe
 		condition = isHeld(key, s.lease)
 		s.noteJoined(l)
 	}
-	if stored.Address != self.Address || stored.Wants.Digest != self.Wants.Digest || stored.Since != self.Since || stored.Keeps != self.Keeps {
+	if stored.Address != self.Address || stored.Load != self.Load || stored.Keeps != self.Keeps {
 		_, err = s.store.commit(ctx, condition, clientv3.OpPut(key, encode(self), clientv3.WithLease(clientv3.LeaseID(s.lease))))
 	}
 	return present, err

@@ -106,9 +106,9 @@ func (n *Node) Reload(ctx context.Context, cfg *config.Config) (changes []string
 	if err := n.engine.Try(cfg); err != nil {
 		return nil, err
 	}
-	next := &loaded{cfg, outlineOf(cfg)}
+	next := newLoaded(cfg)
 	n.update(func() {
-		n.latest, n.since, n.refusal = next, 0, nil
+		n.latest, n.refusal = next, nil
 		changes = next.outline.differences(n.ledger.plan.Config)
 	})
 	if waitErr := n.await(ctx, func() bool { err = n.refusal; return n.running.latest == next || err != nil }); waitErr != nil {

@@ -103,7 +103,7 @@ func (v View) Idle(changefeed string) error {
 	case v.problem != nil:
 		return fmt.Errorf("no node is known to run it: %w", v.problem)
 	case v.InForce() != "" && len(v.ledger.plan.Nodes) == 0:
-		return errors.New("no live node has the configuration in force, and theirs was replaced; reload them with the file that is to apply")
+		return errors.New("no live node has the configuration in force; start one that has, or run `tailrace reload` to put theirs in force")
 	case moving:
 		return fmt.Errorf("tables are moving between the changefeeds %s", strings.Join(m.Changefeeds, ", "))
 	}

@@ -3,7 +3,7 @@
 // Servers listen on loopback, on free ports, and keep their data in temporary
 // folders. Neither Docker nor root is needed. A program on PATH is used if it
 // has the wanted version; otherwise it is installed once into the folder
-// "tailrace" of the user's cache: MySQL and PostgreSQL from conda-forge, MariaDB
+// "tailrace" of the user's cache: MySQL, PostgreSQL and etcd from conda-forge, MariaDB
 // and Percona Toolkit from the packages of a Debian or Ubuntu system. PostgreSQL
 // refuses to run as root, so root installs it into /var/cache/tailrace and runs
 // it as nobody. On Linux, servers die with the process that started them.

@@ -27,7 +27,7 @@ function fillCard(card, feed) {
   const part = selector => card.querySelector(selector);
   const shares = format.states.filter(state => feed.tables[state]).map(state => ({changefeed: feed.name, state, count: feed.tables[state]}));
   setText(part('.name'), feed.name);
-  setText(part('.route'), `${feed.source} → ${sinks[feed.sink] ?? feed.sink}`);
+  setText(part('.route'), `${feed.source} → ${sinks[feed.sink] ?? feed.sink}${feed.node ? `, on ${feed.node}` : ''}`);
   setText(part('.lag'), shares.length ? format.duration(feed.lag_seconds) : '–');
   setText(part('.rate'), format.count(feed.rows_per_second));
   setText(part('.backlog'), format.bytes(feed.backlog_bytes));

@@ -3,6 +3,7 @@ import {healthOf, showChangefeeds} from './changefeeds.js';
 import {showCharts} from './chart.js';
 import {byId, setText} from './dom.js';
 import * as format from './format.js';
+import {showCluster, troubleOf} from './nodes.js';
 import {refreshTables} from './tables.js';
 
 const hour = 3_600_000;
@@ -34,7 +35,9 @@ async function refresh() {
   [main.hidden, byId('login').hidden, byId('offline').hidden] = [false, true, true];
   main.classList.remove('stale');
   setText(byId('version'), summary.version);
-  showHealth(...healthOf(summary.changefeeds));
+  const health = healthOf(summary.changefeeds);
+  showHealth(...(['failing', 'stopped'].includes(health[0]) ? health : troubleOf(summary.cluster) ?? health));
+  showCluster(summary.cluster);
   showChangefeeds(summary.changefeeds);
   showDisk(summary.disk);
   history = history.concat(samples).filter((sample, _, all) => sample.time > all.at(-1).time - hour);
