@@ -147,7 +147,7 @@ func (p *planner) distribute(giver *account) (transfers []Transfer) {
 			}
 			continue
 		}
-		if written(c) && !strings.HasSuffix(c.Unfinished, giver.unfinished) {
+		if !strings.HasSuffix(c.Unfinished, giver.unfinished) {
 			c.Unfinished += giver.unfinished
 		}
 		giver.gives = append(giver.gives, name)

@@ -31,14 +31,17 @@ func (f *fixture) apply(schema sink.SchemaChange) error {
 	return f.sink.Apply(f.ctx, schema, f.checkpoints(&change.Table{Name: f.name("a")}))
 }
 
-func TestDDLCutShortAtEveryStepTakesEffectOnce(t *testing.T) {
+// fragileDDL is a statement that does harm if it runs twice, and a query that shows whether it ran once.
+type fragileDDL struct {
+	once, each  string
+	change      func(*fixture) sink.SchemaChange
+	query, want string
+}
+
+func fragileStatements() map[string]fragileDDL {
 	const twoTables = `CREATE TABLE DB.a (v INT); CREATE TABLE DB.b (v INT);`
 	const bothRows = "SELECT (SELECT v FROM DB.a), (SELECT v FROM DB.b)"
-	for name, test := range map[string]struct {
-		once, each  string
-		change      func(*fixture) sink.SchemaChange
-		query, want string
-	}{
+	return map[string]fragileDDL{
 		"add an unnamed index": {
 			each: "DROP TABLE IF EXISTS DB.a; CREATE TABLE DB.a (v INT)",
 			change: func(f *fixture) sink.SchemaChange {
@@ -91,7 +94,11 @@ func TestDDLCutShortAtEveryStepTakesEffectOnce(t *testing.T) {
 			},
 			query: "SELECT x, y FROM DB.a", want: "2 1",
 		},
-	} {
+	}
+}
+
+func TestDDLCutShortAtEveryStepTakesEffectOnce(t *testing.T) {
+	for name, test := range fragileStatements() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := newFixture(t)
