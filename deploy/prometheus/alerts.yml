@@ -73,3 +73,24 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Source {{ $labels.source }} keeps {{ $value | humanize1024 }}B of WAL for Tailrace's slot.
+
+      - alert: TailraceNodeOutOfCluster
+        expr: tailrace_cluster_member == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Tailrace at {{ $labels.instance }} takes no part in its cluster. `tailrace status` says why.
+
+      - alert: TailraceChangefeedUnowned
+        expr: max by (job) (tailrace_cluster_unowned_changefeeds and tailrace_cluster_member == 1) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No node runs {{ $value }} changefeed(s). `tailrace status` says why.
+
+      - alert: TailraceConfigurationDiffers
+        expr: tailrace_cluster_configuration_differs == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The configuration of Tailrace at {{ $labels.instance }} is not the one in force in its cluster.

@@ -115,3 +115,30 @@ tests:
         exp_alerts:
           - exp_labels: {source: held, severity: warning}
             exp_annotations: {summary: "Source held keeps 20GiB of WAL for Tailrace's slot."}
+
+  - name: a node that is out of the cluster does not speak for it
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_cluster_member{job="cdc", instance="a"}', values: 1x40}
+      - {series: 'tailrace_cluster_member{job="cdc", instance="b"}', values: 0x40}
+      - {series: 'tailrace_cluster_unowned_changefeeds{job="cdc", instance="a"}', values: 0x20 1x19}
+      - {series: 'tailrace_cluster_unowned_changefeeds{job="cdc", instance="b"}', values: 5x40}
+      - {series: 'tailrace_cluster_configuration_differs{job="cdc", instance="a"}', values: 1x40}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: TailraceChangefeedUnowned}
+      - {eval_time: 15m, alertname: TailraceConfigurationDiffers}
+      - eval_time: 15m
+        alertname: TailraceNodeOutOfCluster
+        exp_alerts:
+          - exp_labels: {job: cdc, instance: b, severity: warning}
+            exp_annotations: {summary: Tailrace at b takes no part in its cluster. `tailrace status` says why.}
+      - eval_time: 35m
+        alertname: TailraceChangefeedUnowned
+        exp_alerts:
+          - exp_labels: {job: cdc, severity: critical}
+            exp_annotations: {summary: No node runs 1 changefeed(s). `tailrace status` says why.}
+      - eval_time: 35m
+        alertname: TailraceConfigurationDiffers
+        exp_alerts:
+          - exp_labels: {job: cdc, instance: a, severity: warning}
+            exp_annotations: {summary: The configuration of Tailrace at a is not the one in force in its cluster.}

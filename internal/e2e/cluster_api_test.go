@@ -102,7 +102,6 @@ func TestNodesWhoseConfigurationsDifferAreReported(t *testing.T) {
 	if got := wrong.metrics()["tailrace_cluster_configuration_differs"]; got != 1 {
 		t.Errorf("the metric is %v", got)
 	}
-	promtool(t, wrong.client.get("/metrics").body, "check", "metrics")
 	right.configure(keys{"cluster": merged(right.cluster, keys{"node": "renamed"})}, l.only(f, "a"))
 	right.command("reload").require(2, "needs a restart")
 

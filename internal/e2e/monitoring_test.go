@@ -92,6 +92,13 @@ func TestMetricsAreWellNamedFewAndThoseInUse(t *testing.T) {
 	other.wait()
 	until(t, "the held WAL is known", func() bool { return other.metrics()[`tailrace_source_held_log_bytes{source="main"}`] > 0 })
 	exposed += other.api().get("/metrics").body
+	node := newFleet(t, sharedEtcd(t), l.tailrace, "a").nodes[0]
+	node.configure(nil, l.only(l.mysqlFeed(), "none"))
+	node.start()
+	node.wait()
+	ofNode := node.client.get("/metrics").body
+	promtool(t, ofNode, "check", "metrics")
+	exposed += ofNode
 	for _, file := range []string{alertRules, alertTests, grafanaDashboard, monitoringManual} {
 		text := readText(t, file)
 		for _, name := range metricName.FindAllString(text, -1) {

@@ -90,7 +90,7 @@ func newShelf(text string, writes *int) *shelf {
 			c.Phase = sink.Phase(phase)
 		}
 		if cascades {
-			c.Table.ForeignKeys = []change.ForeignKey{{Parent: named(parent), OnDelete: change.Cascade}}
+			c.Table.ForeignKeys = []change.ForeignKey{{Parent: named(parent), CascadesDelete: true}}
 		}
 		if behind {
 			s.set.Mark.Behind = append(s.set.Mark.Behind, sink.Laggards{Position: change.SourcePosition(vouched), Names: []change.Name{c.Name}})
