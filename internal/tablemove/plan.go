@@ -139,7 +139,8 @@ func (p *planner) distribute(giver *account) (transfers []Transfer) {
 		}
 		parted := p.partsFromParent(giver, c, heir)
 		if parted {
-			c = sink.Checkpoint{Name: name, Progress: sink.Progress{Phase: sink.Unknown, Position: c.Position, Overwrite: true}}
+			c.Table, c.Phase, c.Overwrite, c.Uncopied = nil, sink.Unknown, true, false
+			c.Within, c.Changes, c.Copy = change.Txn{}, 0, sink.Copy{}
 		}
 		if heir == giver {
 			if parted {
