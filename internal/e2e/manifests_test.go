@@ -35,7 +35,7 @@ func lookUp[Value any](t *testing.T, document, path string) (value Value) {
 	return value
 }
 
-func requireSame(t *testing.T, what string, values ...any) {
+func requireAlike(t *testing.T, what string, values ...any) {
 	t.Helper()
 	if slices.ContainsFunc(values, func(v any) bool { return fmt.Sprint(v) != fmt.Sprint(values[0]) }) {
 		t.Errorf("%s: %v differ", what, values)
@@ -56,21 +56,21 @@ func TestKubernetesManifestsFitTheirConfiguration(t *testing.T) {
 		must(t, os.WriteFile(filepath.Join(secrets, name), []byte(apiToken), 0o600))
 	}
 	mounts := lookUp[[]string](t, set, container+"volumeMounts[*].mountPath")
-	requireSame(t, "the variables", lookUp[[]string](t, set, container+"env[*].name"), []string{"POD_NAME", "POD_IP"})
+	requireAlike(t, "the variables", lookUp[[]string](t, set, container+"env[*].name"), []string{"POD_NAME", "POD_IP"})
 	text := lookUp[map[string]string](t, byKind["ConfigMap"][0], "$.data")["tailrace.yaml"]
 	cfg, err := config.Parse("tailrace.yaml", []byte(strings.NewReplacer("${POD_NAME}", "tailrace-0", "${POD_IP}", "2001:db8::1", mounts[1], secrets).Replace(text)))
 	must(t, err)
 
 	port := lookUp[int](t, set, container+"ports[0].containerPort")
-	requireSame(t, "the port", cfg.Listen+" "+cfg.Cluster.Advertise, fmt.Sprintf(":%d [2001:db8::1]:%[1]d", port))
-	requireSame(t, "the file", lookUp[[]string](t, set, container+"args")[2], mounts[0]+"/tailrace.yaml")
-	requireSame(t, "data-dir", filepath.Dir(cfg.DataDir), mounts[2])
-	requireSame(t, "the headless service", lookUp[string](t, set, "$.spec.serviceName"), lookUp[string](t, services[1], "$.metadata.name"))
-	requireSame(t, "the service's name", cfg.API.Hosts[0], lookUp[string](t, services[0], "$.metadata.name"))
-	requireSame(t, "the labels", lookUp[keys](t, set, "$.spec.template.metadata.labels"), lookUp[keys](t, services[0], "$.spec.selector"),
+	requireAlike(t, "the port", cfg.Listen+" "+cfg.Cluster.Advertise, fmt.Sprintf(":%d [2001:db8::1]:%[1]d", port))
+	requireAlike(t, "the file", lookUp[[]string](t, set, container+"args")[2], mounts[0]+"/tailrace.yaml")
+	requireAlike(t, "data-dir", filepath.Dir(cfg.DataDir), mounts[2])
+	requireAlike(t, "the headless service", lookUp[string](t, set, "$.spec.serviceName"), lookUp[string](t, services[1], "$.metadata.name"))
+	requireAlike(t, "the service's name", cfg.API.Hosts[0], lookUp[string](t, services[0], "$.metadata.name"))
+	requireAlike(t, "the labels", lookUp[keys](t, set, "$.spec.template.metadata.labels"), lookUp[keys](t, services[0], "$.spec.selector"),
 		lookUp[keys](t, services[1], "$.spec.selector"), lookUp[keys](t, byKind["PodDisruptionBudget"][0], "$.spec.selector.matchLabels"))
 	for probe, path := range map[string]string{"startup": "/healthz", "liveness": "/healthz", "readiness": "/readyz"} {
-		requireSame(t, probe, lookUp[string](t, set, container+probe+"Probe.httpGet.path"), path)
+		requireAlike(t, probe, lookUp[string](t, set, container+probe+"Probe.httpGet.path"), path)
 	}
 	size := func(path, unit string, shift int) int64 {
 		n, err := strconv.ParseInt(strings.TrimSuffix(lookUp[string](t, set, path), unit), 10, 64)
@@ -97,6 +97,6 @@ func TestComposeNodesHaveValidConfigurations(t *testing.T) {
 		variables := strings.NewReplacer("${DEMO_NODE}", fmt.Sprint(compose.Services[name].Environment["DEMO_NODE"]), "${DEMO_TOKEN}", apiToken)
 		cfg, err := config.Parse(name, []byte(variables.Replace(readText(t, "../../deploy/compose-cluster.yaml"))))
 		must(t, err)
-		requireSame(t, "the address", cfg.Cluster.Advertise, name+":8300")
+		requireAlike(t, "the address", cfg.Cluster.Advertise, name+":8300")
 	}
 }

@@ -35,7 +35,11 @@ type Reloaded struct {
 
 // NewReloader returns a reloader for the file from which the engine's configuration came.
 func NewReloader(e *Engine, path string) *Reloader {
-	return &Reloader{engine: e, path: path, turn: make(chan struct{}, 1), tried: e.opened, next: make(chan struct{})}
+	tried := e.Config()
+	if e.env.Cluster != nil { // then that is only this node's share
+		tried = e.opened
+	}
+	return &Reloader{engine: e, path: path, turn: make(chan struct{}, 1), tried: tried, next: make(chan struct{})}
 }
 
 // Reload reads the file and applies it. It logs the outcome, since a signal has no one to return it to.
