@@ -17,6 +17,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/pgpublish"
 	"github.com/tailrace-cdc/tailrace/internal/pgread"
 	"github.com/tailrace-cdc/tailrace/internal/pgtypes"
+	"github.com/tailrace-cdc/tailrace/internal/verify"
 	"github.com/tailrace-cdc/tailrace/source"
 )
 
@@ -70,6 +71,17 @@ func (p *postgresSource) close() { pgread.Disconnect(p.conn) }
 
 // describe is asked only for the parents of cascades, and PostgreSQL logs what those change.
 func (p *postgresSource) describe(context.Context, change.Name) *change.Table { return nil }
+
+// sample has a connection of its own, since changefeeds are checked side by side.
+func (p *postgresSource) sample(ctx context.Context, table *change.Table, limit int, emit func(change.Image) bool) error {
+	reader := pgread.New(p.config)
+	defer reader.Close()
+	if !reader.Chunkable(table) {
+		unordered := *table
+		unordered.Key, table = nil, &unordered
+	}
+	return reader.Rows(ctx, table, verify.Selection{Limit: limit}, emit)
+}
 
 func (p *postgresSource) survey(ctx context.Context, s *Section, feeds []*config.Changefeed) *inventory {
 	if !p.checkServer(ctx, s) {
