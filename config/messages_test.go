@@ -50,7 +50,7 @@ func TestMessagesAndOffsetsThatAreRefused(t *testing.T) {
 		kafka("key-columns: db.t"):                          "db.table:column",
 		kafka("key-columns: 'db.(:a'"):                      "regular expression",
 		kafka("flatten-deletes: drop"):                      "flatten: true",
-		kafka("flatten: true, flatten-fields: [lsn]"):       "unknown field",
+		kafka("flatten: true, flatten-fields: [lsn]"):       "has no field lsn",
 		"sink: {uri: 'stdout:', messages: {flatten: on}}":   "would lose deletes",
 		"sink: {uri: 'stdout:', messages: {heartbeat: 1s}}": "does not apply",
 		`sink: {uri: 'stdout:'}, start: '{"file":"b.000002","pos":157,"snapshot":true}'`: "during a snapshot",

@@ -46,6 +46,11 @@ func fitToSource(v value, feed *Changefeed, sources map[string]*Source) {
 	if (!isPostgres || !intoMySQL) && slices.ContainsFunc(feed.Rules, func(r Rule) bool { return r.Unstorable != "" }) {
 		within(v, "rules").fail("unstorable applies only from PostgreSQL into MySQL; remove it")
 	}
+	if isPostgres && feed.Start != StartSnapshot && feed.Start != StartNow {
+		within(v, "start").fail("PostgreSQL keeps no WAL for a slot from before it was made; use snapshot or now")
+	} else if postgresLSN.MatchString(feed.Start) {
+		within(v, "start").fail("that is a position of PostgreSQL's; use snapshot, now, a GTID set, or a position like binlog.000042:157")
+	}
 	option := func(key string) value { return within(v, "sink", "messages", key) }
 	foreignKeys, foreignFields := []string{"intervals"}, postgresSourceFields
 	if isPostgres {

@@ -12,7 +12,7 @@ func TestRules(t *testing.T) {
       - tables: shop.customers
         to: "{schema}_copy.` + "`a.b``c`" + `_{table}"
         merge: true
-        ignore: [delete, DROP]
+        ignore: [delete, drop]
         ddl: approve
         exclude: password
         where: country = 'DE'

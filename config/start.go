@@ -18,6 +18,7 @@ var (
 	gtidSet        = regexp.MustCompile(`(?i)^` + serverSetSyntax + `(,` + serverSetSyntax + `)*$`)
 	mariaDBGTIDs   = regexp.MustCompile(`^` + domainSyntax + `(,` + domainSyntax + `)*$`)
 	binlogPosition = regexp.MustCompile(`^[^\s:/]+\.\d+:\d{1,18}$`)
+	postgresLSN    = regexp.MustCompile(`^[[:xdigit:]]{1,8}/[[:xdigit:]]{1,8}$`)
 	// MySQL prints a line break after each comma of a GTID set, which its client shows as \n.
 	gtidSeparator = regexp.MustCompile(`\s*,(\s|\\n)*`)
 )
@@ -34,7 +35,7 @@ func readStart(v value) string {
 		if word := strings.ToLower(text); word == StartSnapshot || word == StartNow {
 			return word
 		}
-		if position, ok := parsePosition(text); ok {
+		if position, ok := parsePosition(text); ok || postgresLSN.MatchString(text) { // fitToSource refuses the latter
 			return position
 		}
 		decoder := json.NewDecoder(strings.NewReader(text))

@@ -155,17 +155,18 @@ func (s *state) awaits(event *change.Event, name change.Name) bool {
 
 // finishPreparingTask makes sure that the sink has the tables that it may have, so that an event can be planned.
 func (s *state) finishPreparingTask(present []*table) *task {
-	var checkpoints []Checkpoint
-	for _, t := range present {
-		if t.progress.Phase == Described && !t.progress.Uncopied && t.stored != nil && t.stored.Phase == Described {
-			checkpoints = append(checkpoints, t.checkpoint())
-		}
-	}
-	if len(checkpoints) == 0 {
+	i := slices.IndexFunc(present, func(t *table) bool {
+		return t.progress.Phase == Described && !t.progress.Uncopied && t.stored != nil && t.stored.Phase == Described && t.uncreatable != t.definition
+	})
+	if i < 0 {
 		return nil
 	}
+	t := present[i]
+	checkpoints := []Checkpoint{t.checkpoint()}
 	return &task{tables: present, weight: slow, run: func() (func(), error) {
-		if err := s.prepareForCopy(checkpoints); err != nil {
+		if err := s.prepareForCopy(checkpoints); errors.Is(err, ErrUncreatable) {
+			return func() { t.uncreatable, t.unsure = t.definition, true }, nil
+		} else if err != nil {
 			return nil, err
 		}
 		return s.storeAndAdopt(checkpoints)

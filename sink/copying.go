@@ -240,7 +240,12 @@ func (s *state) chunkTask(g *group, at change.Boundary) *task {
 			err = errors.Join(err, p.chunk.Release())
 		}
 		if err != nil {
-			return nil, err
+			// The group recovers once its changes flow again, but the same chunk is likely to be refused again.
+			return func() {
+				for _, p := range chunks {
+					p.table.copyRetry.fail(fmt.Errorf("copy: %w", err), p.table.wake, s.passing(err))
+				}
+			}, err
 		}
 		return func() {
 			for _, p := range chunks {

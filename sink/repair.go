@@ -100,10 +100,11 @@ func (p pipeline) Pin(ctx context.Context, request verify.Visit, held func(verif
 		return nil, err
 	}
 	// The group waits while the view is opened, so that it cannot run past that.
-	if _, err := p.holdAt(ctx, v, &stop{at: near}); err != nil {
+	waiting, err := p.holdAt(ctx, v, &stop{at: near})
+	if err != nil {
 		return nil, err
 	}
-	snapshot, at, err := p.Feed.Snapshot(ctx, []*change.Table{v.Table})
+	snapshot, at, err := p.Feed.Snapshot(ctx, []*change.Table{waiting.checkpoint.Table})
 	if err != nil {
 		return nil, err
 	}

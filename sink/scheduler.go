@@ -259,7 +259,7 @@ func describeTables(tables []*table) string {
 
 func (s *state) settle(tables []*table) {
 	for i, t := range tables {
-		if i == 0 && t.failure.err != nil {
+		if i == 0 && t.failure.err != nil && t.copyRetry.err == nil {
 			s.Log.Info("recovered", zap.String("table", describeTables(tables)))
 		}
 		t.failure = retry{}

@@ -38,15 +38,17 @@ type table struct {
 	barrier *barrier
 	// arrivals counts the events that it has come to.
 	arrivals int
-	joined   bool // it belongs to the group of the whole changefeed
-	links    links
+	// uncreatable is the definition that the sink was last found to lack and refuse.
+	uncreatable *change.Table
+	joined      bool // it belongs to the group of the whole changefeed
+	links       links
 	// restartDue asks for another look at the table's parents when its task ends.
 	restartDue bool
 
 	failure   retry // of the table's delivery, which holds up its group
 	unsure    bool  // the last write's outcome is unknown
 	stopped   error // a failure that retrying cannot mend
-	copyRetry retry // of reading its definition or rows, which holds up nothing else
+	copyRetry retry // of reading its definition, or of its copy, which holds up nothing else
 
 	leaving    bool           // it no longer matches, which is yet to be stored
 	resyncs    []*resyncOrder // it is to be copied again, which is yet to be stored

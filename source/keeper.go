@@ -22,6 +22,8 @@ type Keeper interface {
 	Tend(ctx context.Context)
 	// Survey makes sure that the log has the DDL that was committed before the call.
 	Survey(ctx context.Context) error
+	// Surprises counts the changes that were read and that call for another Survey.
+	Surprises() uint64
 	// Follow is Read for the main stream. Only while it runs does the source learn what is released.
 	Follow(ctx context.Context, from Point, handler Handler) error
 	// Release says that no reading will start before the point. It does not block.

@@ -260,15 +260,28 @@ func (m *Manager) plantFirstSeeds() {
 
 // Reach waits until the log has been read up to its present end, and returns a boundary past that.
 func (m *Manager) Reach(ctx context.Context) (change.Boundary, error) {
-	var reached change.Boundary
 	if err := m.awaitStart(ctx); err != nil {
+		return change.Boundary{}, err
+	}
+	if m.keeper == nil {
+		return m.reachEnd(ctx)
+	}
+	surprises := m.keeper.Surprises()
+	reached, err := m.surveyAndReach(ctx)
+	if err != nil || m.keeper.Surprises() == surprises {
 		return reached, err
 	}
-	if m.keeper != nil {
-		if err := m.keeper.Survey(ctx); err != nil {
-			return reached, err
-		}
+	return m.surveyAndReach(ctx)
+}
+
+func (m *Manager) surveyAndReach(ctx context.Context) (change.Boundary, error) {
+	if err := m.keeper.Survey(ctx); err != nil {
+		return change.Boundary{}, err
 	}
+	return m.reachEnd(ctx)
+}
+
+func (m *Manager) reachEnd(ctx context.Context) (reached change.Boundary, _ error) {
 	end, err := m.driver.End(ctx)
 	if err != nil {
 		return reached, err

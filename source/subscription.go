@@ -146,8 +146,8 @@ func (s *Subscription) Age() time.Duration {
 			return max(time.Since(entries[0].Block.FirstTS().Time()), 0)
 		}
 		// Without its backlog the table falls further behind, however well the stream does.
-		if err != nil && s.place.behind.TS != 0 {
-			return max(time.Since(s.place.behind.TS.Time()), 0)
+		if first := change.Timestamp(s.stream.firstTS.Load()); err != nil && first != 0 {
+			return max(time.Since(max(s.place.behind.TS, first).Time()), 0) // where a stream begins has no time
 		}
 	}
 	s.stream.mu.Lock()

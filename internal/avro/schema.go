@@ -197,7 +197,7 @@ func (d *definition) describeDecimal() error {
 		Precision int `json:"connect.decimal.precision,string"`
 	}{Precision: defaultPrecision}
 	err := json.Unmarshal(d.Parameters, &parameters)
-	d.Scale, d.Precision = &parameters.Scale, parameters.Precision
+	d.Scale, d.Precision = &parameters.Scale, max(parameters.Precision, parameters.Scale) // PostgreSQL allows a greater scale
 	return err
 }
 

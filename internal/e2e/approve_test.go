@@ -31,7 +31,6 @@ func TestDDLWaitsForApproval(t *testing.T) {
 	if status := p.exitStatus(p.running); status != 1 {
 		t.Errorf("run ended with status %d while a table waited", status)
 	}
-	p.loseDataDir()
 	p.start()
 	p.awaitState(toFile, "t", "stopped")
 	l.requireRows("id, n FROM t", "1,1 2,2")
@@ -55,7 +54,14 @@ func TestDDLWaitsForApproval(t *testing.T) {
 	p.awaitState(f, "t", "stopped")
 	p.awaitState(f, "twin", "stopped")
 	l.requireTargetTables("free", "t")
-	p.reload(nil, f)
+	p.kill()
+	p.loseDataDir()
+	p.configure(nil, f)
+	p.start()
+	p.awaitState(f, "twin", "stopped")
+	if lag := p.awaitState(f, "t", "stopped").Lag; lag <= 0 || lag > 3600 {
+		t.Errorf("the table lags by %v s", lag)
+	}
 	requireMentions(t, p.command("approve", f.name).require(0).stdout, "DROP TABLE", "CREATE TABLE")
 	p.wait()
 	l.requireEqual()

@@ -35,18 +35,25 @@ func (c *clusteredBank) awaitProgress() {
 // freezeInTransaction leaves the MySQL changefeed's owner with a transaction open in the target, and rows locked.
 func (c *clusteredBank) freezeInTransaction(owner *node) {
 	t, blocker := c.bank.t, c.connect(c.target)
-	until(t, "the accounts are locked", func() bool {
-		return execute(blocker, "BEGIN; DO (SELECT COUNT(balance) FROM accounts FOR UPDATE)") == nil // but for a deadlock
-	})
-	until(t, "the owner waits for them", func() bool {
-		return c.target.number(t, "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE USER = ? AND TIME > 0 AND INFO LIKE ?",
+	isWriting := func() bool {
+		return c.target.number(t, "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE USER = ? AND INFO LIKE ?",
 			writer.user, "%`"+c.db+"`.`accounts`%") > 0
-	})
-	owner.freeze()
-	must(t, execute(blocker, "ROLLBACK"))
+	}
+	// The statement that waits may time out just then, or have its COMMIT behind it.
 	until(t, "the frozen owner holds locks", func() bool {
+		if execute(blocker, "BEGIN; DO (SELECT COUNT(balance) FROM accounts FOR UPDATE)") != nil { // a deadlock
+			return false
+		}
+		until(t, "the owner waits for the accounts", isWriting)
+		owner.freeze()
+		must(t, execute(blocker, "ROLLBACK"))
+		until(t, "its statement has ended", func() bool { return !isWriting() })
 		const errLockNowait = 3572
-		return isServerError(execute(blocker, "DO (SELECT COUNT(balance) FROM accounts FOR UPDATE NOWAIT)"), errLockNowait)
+		held := isServerError(execute(blocker, "DO (SELECT COUNT(balance) FROM accounts FOR UPDATE NOWAIT)"), errLockNowait)
+		if !held {
+			owner.thaw()
+		}
+		return held
 	})
 }
 

@@ -337,7 +337,7 @@ func TestRenamedTablesKeepTheirRulesAndNewOnesWait(t *testing.T) {
 	for _, table := range []string{"backup", "twin", "back", "harmless"} {
 		s.awaitStopped(table, "the table is new")
 	}
-	s.requireTargetTables()
+	until(t, "the target has no table", func() bool { return len(s.target.tables(t, s.db)) == 0 })
 	s.plant("INSERT INTO backup VALUES (9, '$'); INSERT INTO harmless (id) VALUES (2); RENAME TABLE twin TO other")
 	s.awaitStopped("other", "the table is new")
 	for _, f := range s.feeds {

@@ -121,6 +121,7 @@ func TestShardsFollowDDL(t *testing.T) {
 	s.requireUnion("id, n")
 
 	// What an approved statement did to the values is copied.
+	s.to.onTarget("SET sql_mode = ''; ALTER TABLE orders MODIFY a INT")
 	s.west.onSource("SET sql_mode = ''; ALTER TABLE orders_3 RENAME COLUMN a TO n, RENAME COLUMN n TO a; UPDATE orders_3 SET a = 3 WHERE id = 3")
 	s.approve(s.westFeed, s.west, "orders_3")
 	s.wait()

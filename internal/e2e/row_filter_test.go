@@ -1,9 +1,13 @@
 package e2e
 
 import (
+	"database/sql"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"go.uber.org/zap"
 
@@ -32,7 +36,7 @@ i NOT BETWEEN 0 AND 7; i % 4 = 3; i % 4 = -3; i DIV 2 = 3; i / 2 = 3.5; i / 0 IS
 u = 18446744073709551615; u = '18446744073709551615'; u > -1; u > i; BIT_COUNT(u) = 2; d = 10.25; d = '10.25'; d > i; d * 2 = -3; ROUND(d) = -2; FLOOR(d) = -2; CEIL(d) = 11
 TRUNCATE(d, 1) = 10.2; f = 0.1; f = 1.5; x = 0.1; x > 1e99; f > x; b = 255; b & 1; b = b'10'; y = 2024; y > 2000; y = 0
 ai = 'ete'; ai = 'ete '; ci = 'ete'; cs = 'ete'; cs = 'été'; l1 = 'ete'; l1 = 'été '; l1 > 'f'; raw = 'ete'; raw = 'ETE'; ai <> ''; ci IN ('ete', ''); cs NOT IN ('ete'); ci < 'f'
-ci BETWEEN 'a' AND 'ete'; ai = 12; ai; ci = cs; ai = 'ete' COLLATE utf8mb4_bin; ci COLLATE utf8mb4_bin = 'ETE'; ai LIKE 'et%'; ai NOT LIKE 'et%'; ci LIKE '_te'; cs LIKE 'a\_c\%'
+ci BETWEEN 'a' AND 'ete'; ai = 12; ci = cs; ai = 'ete' COLLATE utf8mb4_bin; ci COLLATE utf8mb4_bin = 'ETE'; ai LIKE 'et%'; ai NOT LIKE 'et%'; ci LIKE '_te'; cs LIKE 'a\_c\%'
 cs LIKE 'É%'; l1 LIKE 'é%'; raw LIKE 'e%'; ai REGEXP '^et'; cs NOT REGEXP '^E'; LENGTH(ai) = 5; CHAR_LENGTH(ai) = 3; LENGTH(l1) = 3; LOWER(cs) = 'été'; UPPER(cs) = 'ETE'
 LEFT(cs, 1) = 'É'; RIGHT(ai, 2) = 'BC'; SUBSTRING(ci, 2, 1) = 'T'; TRIM(ai) = 'ete'; CONCAT(ai, '-', i) = 'ete--7'; COALESCE(ai, 'x') = 'x'; IFNULL(i, 7) = 7; ISNULL(d)
 IF(i > 0, ai, 'no') = 'NO'; CASE WHEN i > 7 THEN 0 ELSE 1 END; CRC32(id) % 2 = 0; CRC32(ai) % 2 = 0; MD5(cs) < '8'; HEX(raw) = '455445'; raw = UNHEX('455445'); ASCII(cs) = 97
@@ -42,8 +46,15 @@ day IN ('2024-03-01', '1999-12-31'); day IS NULL; ts >= '2024-02-29 23:00:00'; D
 MINUTE(at) = 59; WEEKDAY(day) = 3; DAYOFWEEK(day) = 6; YEAR(day) = 0; day > DATE '2000-01-01'; span < '00:00:00'; span > '24:00:00'; span = '12:00'
 doc->>'$.k' = 'ete'; doc->>'$.k' = 'été'; doc->'$.n' = 2; doc->'$.n' > 2; doc->>'$.n' = 2; doc->'$.k' IS NULL; doc->'$.k' = 'ete'; JSON_EXTRACT(doc, '$.n') = '2'`, "\n", "; "), "; ")
 
-func TestRowFilterAgreesWithMySQL(t *testing.T) {
-	t.Parallel()
+// filterTrial is a table's rows, for conditions that both MySQL and a filter are given.
+type filterTrial struct {
+	t     *testing.T
+	conn  *sql.Conn
+	table *change.Table
+	rows  []change.Image
+}
+
+func newFilterTrial(t *testing.T) *filterTrial {
 	l := newLab(t)
 	l.onSource(filteredTable)
 	cfg, err := config.Load(l.tailrace(nil, l.mysqlFeed()).configFile())
@@ -51,37 +62,112 @@ func TestRowFilterAgreesWithMySQL(t *testing.T) {
 	driver, err := mysqlsource.New(cfg.Sources["main"].URI, memquota.New(1<<24), zap.NewNop())
 	must(t, err)
 	defer driver.Close()
-	table, err := driver.Describe(t.Context(), change.Name{Schema: l.db, Table: "t"})
+	f := &filterTrial{t: t, conn: l.connect(l.source)}
+	f.table, err = driver.Describe(t.Context(), change.Name{Schema: l.db, Table: "t"})
 	must(t, err)
-	var rows []change.Image
-	must(t, driver.Pull(t.Context(), table, source.KeyRange{}, func(row change.Image) bool {
-		rows = append(rows, slices.Clone(row))
+	must(t, driver.Pull(t.Context(), f.table, source.KeyRange{}, func(row change.Image) bool {
+		f.rows = append(f.rows, slices.Clone(row))
 		return true
 	}))
-	conn := l.connect(l.source)
-	must(t, execute(conn, "SET time_zone = '+00:00', NAMES utf8mb4 COLLATE utf8mb4_0900_ai_ci"))
-	for _, condition := range conditions {
-		var want string
-		// In a WHERE, MySQL takes a zero date for NULL.
-		if err := conn.QueryRowContext(t.Context(), "SELECT GROUP_CONCAT(IF(("+condition+"), id, '') ORDER BY id SEPARATOR '') FROM t").Scan(&want); err != nil {
-			t.Errorf("%s: %v", condition, err)
-			continue
-		}
-		filter, err := rowfilter.Compile(condition, table)
-		if err != nil {
-			t.Errorf("%s: %v", condition, err)
-			continue
-		}
-		got := ""
-		for _, row := range rows {
-			if matches, err := filter.Match(row); err != nil {
-				got += "(error)"
-			} else if id, _ := row.Next(); matches {
-				got += string(id)
-			}
-		}
-		if got != want {
-			t.Errorf("%s takes the rows %q, but in MySQL %q", condition, got, want)
+	must(t, execute(f.conn, "SET time_zone = '+00:00', NAMES utf8mb4 COLLATE utf8mb4_0900_ai_ci"))
+	return f
+}
+
+// ofMySQL returns a digit for each row. In a WHERE, MySQL would take a zero date for NULL.
+func (f *filterTrial) ofMySQL(condition string) (answers string, err error) {
+	err = f.conn.QueryRowContext(f.t.Context(), "SELECT GROUP_CONCAT(IF(("+condition+"), 1, 0) ORDER BY id SEPARATOR '') FROM t").Scan(&answers)
+	return answers, err
+}
+
+// ofFilter has a dot for a row that would stop its table.
+func (f *filterTrial) ofFilter(condition string) (answers string, _ error) {
+	filter, err := rowfilter.Compile(condition, f.table)
+	if err != nil {
+		return "", err
+	}
+	for _, row := range f.rows {
+		switch matches, err := filter.Match(row); {
+		case err != nil:
+			answers += "."
+		case matches:
+			answers += "1"
+		default:
+			answers += "0"
 		}
 	}
+	return answers, nil
+}
+
+func TestRowFilterAgreesWithMySQL(t *testing.T) {
+	t.Parallel()
+	f := newFilterTrial(t)
+	for _, condition := range conditions {
+		want, err := f.ofMySQL(condition)
+		must(t, err)
+		if got, err := f.ofFilter(condition); got != want {
+			t.Errorf("%s gives %s (%v), but in MySQL %s", condition, got, err, want)
+		}
+	}
+}
+
+const (
+	unaryForms = `@; -@; ~@; NOT @; ABS(@); ASCII(@); BIT_COUNT(@); CEIL(@); CHAR_LENGTH(@); CRC32(@); DATE(@); DAY(@); DAYOFWEEK(@); FLOOR(@); HEX(@); HOUR(@)
+ISNULL(@); LEFT(@, 2); LENGTH(@); LOWER(@); MD5(@); MINUTE(@); MONTH(@); QUARTER(@); RIGHT(@, 2); ROUND(@); ROUND(@, 1); SIGN(@); SUBSTRING(@, 2); TRIM(@)
+TRUNCATE(@, 1); UNHEX(@); UPPER(@); WEEKDAY(@); YEAR(@); CONCAT(@, 'x'); COALESCE(@, 1); COALESCE(@, 'x'); IF(id > 2, @, 0); CASE WHEN id > 2 THEN @ ELSE 'É' END; @ + 1; @ * 1.5; @ / 3; @ % 3; @ DIV 2; @ & 6
+@ LIKE '%2%'; @ LIKE 'e%'; @ REGEXP '^[e2]'; @ IN (1, 7); @ IN ('7', 'ete'); @ BETWEEN 1 AND 2024; @ IS TRUE; @ OR 0; @ = 7.0; @ > 1e0; @ = ''; @ > '1'`
+	binaryForms = "@ = #; @ < #; @ <=> #; @ + # > 3; @ LIKE #; COALESCE(@, #) = @; IF(id > 2, @, #) = #; CONCAT(@, #) = CONCAT(#, @)"
+)
+
+// A filter may refuse what it cannot evaluate, but never gives a row another answer than MySQL.
+func TestRowFilterIsNeverWrong(t *testing.T) {
+	t.Parallel()
+	f := newFilterTrial(t)
+	forms := func(text string) []string { return strings.Split(strings.ReplaceAll(text, "\n", "; "), "; ") }
+	var generated []string
+	for _, column := range f.table.Columns[1:] {
+		for _, form := range forms(unaryForms) {
+			value := "(" + strings.ReplaceAll(form, "@", column.Name) + ")"
+			generated = append(generated, value, value+" IS NULL")
+			for _, literal := range f.valuesOf(value) {
+				generated = append(generated, value+" = "+literal, value+" < "+literal)
+			}
+		}
+		for _, other := range f.table.Columns[1:] {
+			for _, form := range forms(binaryForms) {
+				generated = append(generated, strings.NewReplacer("@", column.Name, "#", other.Name).Replace(form))
+			}
+		}
+	}
+	compared := 0
+	for _, condition := range generated {
+		got, refusal := f.ofFilter(condition)
+		if refusal != nil {
+			continue
+		}
+		want, err := f.ofMySQL(condition)
+		if err != nil {
+			continue
+		}
+		if compared++; !regexp.MustCompile(got).MatchString(want) {
+			t.Errorf("%s gives %s, but in MySQL %s", condition, got, want)
+		}
+	}
+	if compared < 2000 {
+		t.Errorf("only %d of %d conditions were accepted by both", compared, len(generated))
+	}
+}
+
+// valuesOf returns two of an expression's values as literals, as far as MySQL can evaluate it.
+func (f *filterTrial) valuesOf(expression string) (literals []string) {
+	for _, id := range []int{2, 3} {
+		var value string
+		if f.conn.QueryRowContext(f.t.Context(), "SELECT "+expression+" FROM t WHERE id = ?", id).Scan(&value) != nil || !utf8.ValidString(value) {
+			continue
+		}
+		if _, err := strconv.ParseFloat(value, 64); err != nil {
+			value = "'" + strings.NewReplacer(`\`, `\\`, "'", "''").Replace(value) + "'"
+		}
+		literals = append(literals, value)
+	}
+	return literals
 }

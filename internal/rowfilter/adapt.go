@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"vitess.io/vitess/go/mysql/collations"
+	"vitess.io/vitess/go/mysql/collations/colldata"
 	"vitess.io/vitess/go/sqltypes"
 	"vitess.io/vitess/go/vt/sqlparser"
 
@@ -16,16 +17,26 @@ import (
 // adapt rewrites a condition where the engine and MySQL differ. In the engine:
 //
 //   - A column's collation does not win over a literal's.
+//   - Most collations cannot change case.
+//   - A choice, such as COALESCE, has the collation of whichever value it takes.
+//   - A zero date has a day of the week, and CRC32 has the type of its argument.
 //   - Trailing spaces always count.
 //   - NOT LIKE with a constant pattern loses its NOT.
 //   - A string that is compared with a time or a large integer is not read as one.
 //   - ENUM and SET compare as bytes, so they are given to it as text, which has no number.
 func (f *Filter) adapt(expr sqlparser.Expr) (_ sqlparser.Expr, err error) {
 	adapted := sqlparser.Rewrite(expr, nil, func(c *sqlparser.Cursor) bool {
+		if err = f.checkKinds(c.Node()); err != nil {
+			return false
+		}
 		var next sqlparser.Expr
 		switch n := c.Node().(type) {
 		case *sqlparser.ColName:
 			next, err = f.adaptColumn(n, c.Parent())
+		case *sqlparser.FuncExpr:
+			next, err = f.adaptCall(n)
+		case *sqlparser.CaseExpr:
+			next, err = f.adaptChoice(n)
 		case *sqlparser.ComparisonExpr:
 			next, err = f.adaptComparison(n)
 		case *sqlparser.BetweenExpr:
@@ -53,26 +64,101 @@ func (f *Filter) adaptColumn(name *sqlparser.ColName, parent sqlparser.SQLNode) 
 	if engineType(column) != sqltypes.VarChar {
 		return nil, nil
 	}
-	switch p := parent.(type) {
-	case *sqlparser.CollateExpr:
-		return nil, nil
-	case *sqlparser.IsExpr:
-		if p.Right == sqlparser.IsNullOp || p.Right == sqlparser.IsNotNullOp {
-			return nil, nil
-		}
-	}
 	switch parent.(type) {
-	case *sqlparser.ComparisonExpr, *sqlparser.BetweenExpr, *sqlparser.FuncExpr, *sqlparser.SubstrExpr, *sqlparser.TrimFuncExpr:
-	default:
-		if hasMembers(column) {
-			return nil, fmt.Errorf("column `%s` can only be compared with text, such as its members", column.Name)
-		}
+	case *sqlparser.CollateExpr, *sqlparser.IsExpr:
+		return nil, nil
 	}
 	if column.Collation != "" && f.knownCollation(column.Collation) == collations.Unknown {
 		return nil, fmt.Errorf("the collation of column `%s`, %s, is not supported; choose one, as in `%[1]s` COLLATE %[3]s_bin",
 			column.Name, column.Collation, column.Charset)
 	}
-	return &sqlparser.CollateExpr{Expr: name, Collation: f.env.CollationEnv().LookupName(f.collationOf(column))}, nil
+	return f.imply(name, f.collationOf(column)), nil
+}
+
+func (f *Filter) imply(expr sqlparser.Expr, collation collations.ID) sqlparser.Expr {
+	collated := &sqlparser.CollateExpr{Expr: expr, Collation: f.env.CollationEnv().LookupName(collation)}
+	f.implied[collated] = true
+	return collated
+}
+
+// yielding returns one side of a comparison without the collation that it has only by its column, if the other's wins.
+func (f *Filter) yielding(side, other sqlparser.Expr) sqlparser.Expr {
+	own, _ := side.(*sqlparser.CollateExpr)
+	theirs, _ := other.(*sqlparser.CollateExpr)
+	if !f.implied[own] || theirs == nil {
+		return side
+	}
+	charset, _, _ := strings.Cut(own.Collation, "_")
+	if !f.implied[theirs] || theirs.Collation == charset+"_bin" && !strings.HasSuffix(own.Collation, "_bin") {
+		return own.Expr
+	}
+	return side
+}
+
+func (f *Filter) adaptCall(call *sqlparser.FuncExpr) (sqlparser.Expr, error) {
+	if _, err := f.typeOf(call); err != nil {
+		return nil, err
+	}
+	switch call.Name.Lowered() {
+	case "coalesce", "if", "ifnull":
+		return f.adaptChoice(call)
+	case "lower", "lcase", "upper", "ucase":
+		return f.adaptCaseChange(call)
+	case "crc32":
+		return &sqlparser.CastExpr{Expr: call, Type: &sqlparser.ConvertType{Type: "unsigned"}}, nil
+	case "weekday", "dayofweek":
+		return nullForZeroDate(call), nil
+	case "date":
+		if column := f.columnOf(call.Exprs[0]); column != nil && column.Type == change.Instant {
+			return nullForZeroDate(call), nil
+		}
+	}
+	return nil, nil
+}
+
+func nullForZeroDate(call *sqlparser.FuncExpr) sqlparser.Expr {
+	whole := &sqlparser.AndExpr{Left: sqlparser.NewFuncExpr("month", call.Exprs[0]), Right: sqlparser.NewFuncExpr("day", call.Exprs[0])}
+	return &sqlparser.CaseExpr{Whens: []*sqlparser.When{{Cond: whole, Val: call}}}
+}
+
+// adaptChoice gives text the collation of all the choices together, whichever of them is taken.
+func (f *Filter) adaptChoice(choice sqlparser.Expr) (sqlparser.Expr, error) {
+	if k, err := f.kindOf(choice); k != text {
+		return nil, err
+	}
+	var collated []sqlparser.Expr
+	for _, each := range choicesOf(choice) {
+		if len(columnsIn(*each)) > 0 {
+			collated = append(collated, *each)
+		}
+	}
+	if collated == nil {
+		return nil, nil
+	}
+	joint, err := f.typeOf(sqlparser.NewFuncExpr("concat", collated...))
+	if err != nil {
+		return nil, err
+	}
+	for _, each := range choicesOf(choice) {
+		*each = f.convert(*each, joint.Collation())
+	}
+	return f.imply(choice, joint.Collation()), nil
+}
+
+func (f *Filter) convert(expr sqlparser.Expr, collation collations.ID) sqlparser.Expr {
+	return f.imply(&sqlparser.ConvertUsingExpr{Expr: expr, Type: colldata.Lookup(collation).Charset().Name()}, collation)
+}
+
+func (f *Filter) adaptCaseChange(call *sqlparser.FuncExpr) (sqlparser.Expr, error) {
+	typ, err := f.typeOf(call.Exprs[0])
+	if err != nil || !sqltypes.IsText(typ.Type()) {
+		return nil, err
+	}
+	if _, able := colldata.Lookup(typ.Collation()).(colldata.CaseAwareCollation); able {
+		return nil, nil
+	}
+	changed := sqlparser.NewFuncExpr(call.Name.Lowered(), &sqlparser.ConvertUsingExpr{Expr: call.Exprs[0], Type: "utf8mb4"})
+	return f.convert(changed, typ.Collation()), nil
 }
 
 func hasMembers(column *change.Column) bool {
@@ -104,6 +190,7 @@ func (f *Filter) adaptComparison(n *sqlparser.ComparisonExpr) (sqlparser.Expr, e
 }
 
 func (f *Filter) compare(left sqlparser.Expr, operator sqlparser.ComparisonExprOperator, right sqlparser.Expr) (sqlparser.Expr, error) {
+	left, right = f.yielding(left, right), f.yielding(right, left)
 	sides := [2]sqlparser.Expr{left, right}
 	if isString(left) && isString(right) {
 		return nil, fmt.Errorf("it compares two strings, %s and %s; put a column's name in `backquotes`, not in double quotes", sqlparser.String(left), sqlparser.String(right))
@@ -120,7 +207,10 @@ func (f *Filter) compare(left sqlparser.Expr, operator sqlparser.ComparisonExprO
 		types[i] = typ.Type()
 	}
 	for i := range sides {
-		var err error
+		err := f.checkComparable(sides[i], sides[1-i])
+		if err != nil {
+			return nil, err
+		}
 		if sides[1-i], err = f.adaptOperand(sides[i], types[i], sides[1-i], types[1-i]); err != nil {
 			return nil, err
 		}
@@ -140,8 +230,8 @@ func (f *Filter) compare(left sqlparser.Expr, operator sqlparser.ComparisonExprO
 }
 
 func (f *Filter) isYear(expr sqlparser.Expr) bool {
-	name, isColumn := expr.(*sqlparser.ColName)
-	return isColumn && f.column(name).Type == change.Year
+	column := f.columnOf(expr)
+	return column != nil && column.Type == change.Year
 }
 
 func isString(expr sqlparser.Expr) bool {
@@ -154,7 +244,7 @@ func (f *Filter) adaptOperand(subject sqlparser.Expr, subjectType sqltypes.Type,
 	literal, _ := operand.(*sqlparser.Literal)
 	switch {
 	case sqltypes.IsNull(operandType):
-	case f.isYear(subject) && literal != nil && len(literal.Val) <= 2 && literal.Val != "0":
+	case f.isYear(subject) && literal != nil && len(literal.Val) != 4 && literal.Val != "0":
 		return nil, fmt.Errorf("write the year %s with four digits", sqlparser.String(literal))
 	case sqltypes.IsDateOrTime(subjectType) && isString(operand):
 		return f.timeLiteral(subjectType, literal.Val)

@@ -1,8 +1,8 @@
 // Package rowfilter evaluates an SQL condition on rows, with Vitess's expression engine.
 //
 // A condition must give a row the same answer at any time, and the answer that MySQL gives under the time zone
-// UTC. So only the constructs of syntax.go are accepted, and adapt.go spells out what the engine would
-// otherwise do differently.
+// UTC. So only the constructs of syntax.go and the operands of kinds.go are accepted, and adapt.go spells out
+// what the engine would otherwise do differently.
 package rowfilter
 
 import (
@@ -26,7 +26,8 @@ import (
 // ErrUndecided reports a row on which the condition fails. The engine's own errors quote values, and are dropped.
 var ErrUndecided = errors.New("the condition cannot be evaluated for a row, as with an overflow or an impossible date")
 
-var environment = sync.OnceValues(func() (*vtenv.Environment, error) { return vtenv.New(vtenv.Options{}) })
+// As any later version, the engine gives YEAR() a type that its own comparisons get wrong.
+var environment = sync.OnceValues(func() (*vtenv.Environment, error) { return vtenv.New(vtenv.Options{MySQLServerVersion: "8.0.40"}) })
 
 // Filter is a condition, compiled for one definition. It is safe for concurrent use.
 type Filter struct {
@@ -35,6 +36,8 @@ type Filter struct {
 	columns []int // that it reads; the engine knows them by their places here
 	expr    evalengine.Expr
 	scratch sync.Pool
+
+	implied map[*sqlparser.CollateExpr]bool // those that adapt has added
 }
 
 type scratch struct {
@@ -62,7 +65,7 @@ func Compile(condition string, table *change.Table) (f *Filter, err error) {
 	if err != nil {
 		return nil, err
 	}
-	f = &Filter{table: table}
+	f = &Filter{table: table, implied: map[*sqlparser.CollateExpr]bool{}}
 	if f.env, err = environment(); err != nil {
 		return nil, err
 	}
@@ -85,8 +88,8 @@ func Compile(condition string, table *change.Table) (f *Filter, err error) {
 	if expr, err = f.adapt(expr); err != nil {
 		return nil, err
 	}
-	// Compiling finds faults, such as collations that do not mix. The tree is what runs, as the plainer of the two.
-	if _, err = f.typeOf(expr); err == nil {
+	// This compiles it, which finds faults such as collations that do not mix. The tree is what runs, as the plainer of the two.
+	if err = f.require(numbers, expr); err == nil {
 		f.expr, err = f.translate(expr, false)
 	}
 	return f, err

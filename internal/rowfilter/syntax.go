@@ -3,16 +3,9 @@ package rowfilter
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"vitess.io/vitess/go/vt/sqlparser"
 )
-
-// functions depend on their arguments alone.
-var functions = strings.Fields(`abs ascii bit_count ceil ceiling char_length character_length coalesce concat crc32 date day
-	dayofmonth dayofweek floor hex hour if ifnull isnull lcase left length lower md5 minute mod month quarter right round
-	sign truncate ucase unhex upper weekday year`)
 
 func parse(condition string) (sqlparser.Expr, error) {
 	env, err := environment()
@@ -39,7 +32,7 @@ func accept(node sqlparser.SQLNode) error {
 		}
 		return nil
 	case *sqlparser.FuncExpr:
-		if n.Qualifier.IsEmpty() && slices.Contains(functions, n.Name.Lowered()) {
+		if n.Qualifier.IsEmpty() && functions[n.Name.Lowered()] != nil {
 			return nil
 		}
 	case *sqlparser.ComparisonExpr:

@@ -34,7 +34,7 @@ var breakages = []breakage{
 	},
 	{
 		"a copy takes no key back in time", "logtail/merger.go",
-		"m.touched[place] = true", "_ = place",
+		"m.touched[entry.place] = true", "_ = entry",
 		`writes .* over|and the source has`,
 	},
 	{

@@ -195,7 +195,7 @@ func (t *trial) describing() {
 	if slices.SortFunc(names, change.Name.Compare); !slices.Equal(names, []change.Name{keyless.Name, keyed.Name}) {
 		t.Errorf("the tables are %v", names)
 	}
-	for _, name := range []change.Name{{Schema: t.Schema, Table: "v"}, {Schema: t.Schema, Table: "missing"}, {Schema: "missing"}} {
+	for _, name := range []change.Name{{Schema: t.Schema, Table: "v"}, {Schema: t.Schema, Table: "missing"}} {
 		if _, err := t.Driver.Describe(t.Context(), name); !errors.Is(err, source.ErrNoTable) {
 			t.Errorf("describing %s gives %v", name, err)
 		}

@@ -159,7 +159,7 @@ type shown struct {
 
 var (
 	// incidental varies between equal tables with the way that they came to be, or is compared elsewhere.
-	incidental    = regexp.MustCompile(` (?:CHARACTER SET|COLLATE) \w+|\b_(?:utf8|utf8mb3|utf8mb4|latin1|ascii)\b|,$`)
+	incidental    = regexp.MustCompile(` (?:CHARACTER SET|COLLATE) \w+| DEFAULT NULL\b|\b_(?:utf8|utf8mb3|utf8mb4|latin1|ascii)\b|,$`)
 	checkClause   = regexp.MustCompile("^  CONSTRAINT `(?:[^`]|``)*` (CHECK .*)")
 	nullingClause = regexp.MustCompile("^  CONSTRAINT `(?:[^`]|``)*` (FOREIGN KEY .*) REFERENCES .*( ON DELETE SET NULL)")
 	partitioning  = regexp.MustCompile(`(?s)\n(?:/\*!\d+)? ?(PARTITION BY .*?)(?: \*/)?$`)

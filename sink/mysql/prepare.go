@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -12,12 +13,14 @@ import (
 	"github.com/tailrace-cdc/tailrace/sink"
 )
 
+// uncreatable is a [sink.ErrUncreatable] in the words of its cause.
+type uncreatable struct{ error }
+
+func (e uncreatable) Unwrap() []error { return []error{e.error, sink.ErrUncreatable} }
+
 func (t *target) Prepare(ctx context.Context, table *change.Table, purpose sink.Purpose) error {
-	if err := refuseBorrowedRows(table); err != nil {
-		return err
-	}
-	if err := pgtypes.RefuseForMySQL(table); err != nil {
-		return err
+	if err := cmp.Or(refuseBorrowedRows(table), pgtypes.RefuseForMySQL(table)); err != nil {
+		return uncreatable{err}
 	}
 	name := table.Name
 	return t.define(ctx, t.prepares, []change.Name{name}, []change.Name{table.SourceName()}, func(d *definer) error {
@@ -116,7 +119,7 @@ func (d *definer) createTable(ctx context.Context, table *change.Table, purpose 
 	}
 	table, err := d.target.withTranslatedCreate(table)
 	if err != nil {
-		return err
+		return uncreatable{err}
 	}
 	if err := d.takeDefinitionsAsGiven(ctx, !hasPrimaryKey(table)); err != nil {
 		return err
@@ -140,7 +143,11 @@ func (d *definer) createTable(ctx context.Context, table *change.Table, purpose 
 		err = d.create(ctx, table, string(table.Create), nil)
 	}
 	if err != nil {
-		return fmt.Errorf("create %s: %w", table.Name, withRemedy(err))
+		failure := fmt.Errorf("create %s: %w", table.Name, withRemedy(err))
+		if mysqlconn.Number(err) != 0 && !d.target.Passing(err) {
+			return uncreatable{failure}
+		}
+		return failure
 	}
 	// A server may change a type or a collation that it lacks without failing.
 	return d.refuseMismatch(ctx, table)

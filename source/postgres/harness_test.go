@@ -118,12 +118,13 @@ func (f *fixture) open() *sql.DB {
 
 // session returns a function that runs each of its texts as one transaction, unless the text says otherwise.
 func (f *fixture) session() func(texts ...string) {
-	db := f.open()
-	db.SetMaxOpenConns(1)
+	conn, err := f.open().Conn(f.Context()) // a pool would drop a connection that is left in a transaction
+	must(f.T, err)
+	f.Cleanup(func() { must(f.T, conn.Close()) })
 	return func(texts ...string) {
 		f.Helper()
 		for _, text := range texts {
-			if _, err := db.Exec(text); err != nil {
+			if _, err := conn.ExecContext(f.Context(), text); err != nil {
 				f.Fatalf("%s: %v", text, err)
 			}
 		}

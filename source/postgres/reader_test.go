@@ -120,7 +120,6 @@ func TestPartitions(t *testing.T) {
 		{"DROP TABLE t0", []string{again}},
 		{"TRUNCATE t0", []string{again}},
 		{"TRUNCATE t", []string{"truncate table"}},
-		{create + "| INSERT INTO t VALUES (21, 0)| DROP TABLE t2", []string{"insert t 21,0", again}},
 		{create + "| INSERT INTO t VALUES (21, 0)| TRUNCATE t2", []string{"insert t 21,0", again}},
 		{"ALTER TABLE t ADD c int DEFAULT 7| INSERT INTO t VALUES (12)", []string{"alter table", "insert t 12,NULL,7"}},
 	} {
@@ -134,6 +133,19 @@ func TestPartitions(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestPartitionThatComesAndGoesBetweenSurveys(t *testing.T) {
+	onBothVersions(t, func(f *fixture) {
+		f.run("CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE t0 PARTITION OF t FOR VALUES FROM (0) TO (10)")
+		f.track("t")
+		f.run("CREATE TABLE brief PARTITION OF t DEFAULT", "INSERT INTO t VALUES (21)", "DROP TABLE brief")
+		sourcetest.Read(f.T, f.driver, f.from, f.catalog)
+		if f.driver.Surprises() == 0 {
+			f.Error("the row of an unknown partition was no surprise")
+		}
+		f.want("insert t 21", "alter table, copy again")
+	})
 }
 
 func FuzzDecode(f *testing.F) {

@@ -21,16 +21,16 @@ type relation struct {
 
 	// partitions are those that its changes have come from since its last bulletin.
 	partitions map[uint32]bool
-	segment    uint64 // the serial of the last that it was in
-	faulted    uint64 // likewise, in which it got a fault
+	lean       map[uint32]bool // those that log only the key of an old row
+	segment    uint64          // the serial of the last that it was in
+	faulted    uint64          // likewise, in which it got a fault
 
 	// These hold once bound is set, for as long as the catalog has named under the relation's name.
-	bound       bool
-	named       *change.Table
-	table       *change.Table // nil if it is not tracked
-	codec       *pgtypes.Codec
-	inKey       []bool
-	partitioned bool
+	bound bool
+	named *change.Table
+	table *change.Table // nil if it is not tracked
+	codec *pgtypes.Codec
+	inKey []bool
 }
 
 func newRelation(m *pglogrepl.RelationMessage) *relation {
@@ -87,7 +87,6 @@ func (rel *relation) bind(catalog source.Catalog) bool {
 		for _, i := range table.Key {
 			rel.inKey[i] = true
 		}
-		rel.partitioned = storageOf(table).partitioned()
 	}
 	return rel.bound
 }

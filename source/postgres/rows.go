@@ -108,7 +108,7 @@ func (m *images) decodeBefore(rel *relation, oldTag byte) (err error) {
 		return errNoIdentity
 	}
 	// The tag is the root's, and a partition may log less.
-	m.row.KeyOnly = oldTag != oldTuple || rel.partitioned && !keyless && rel.hasOnlyKey(texts)
+	m.row.KeyOnly = oldTag != oldTuple || len(rel.lean) > 0 && !keyless && rel.hasOnlyKey(texts)
 	m.before = m.before[:0]
 	for i, text := range texts {
 		switch {

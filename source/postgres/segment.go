@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pglogrepl"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/pgtypes"
 )
 
 // maxHeldBytes is how much of a segment is held back, in case a later row of it shows that DDL must go first.
@@ -80,7 +81,7 @@ func (r *reader) describe(m *pglogrepl.RelationMessage) error {
 	if old == nil {
 		return nil
 	}
-	if rel.partitions = old.partitions; old.segment != r.segment.serial {
+	if rel.partitions, rel.lean = old.partitions, old.lean; old.segment != r.segment.serial {
 		return nil
 	}
 	return r.cutSegment()
@@ -127,13 +128,23 @@ func (r *reader) change(message []byte, at lsn) error {
 // notePartitions relies on a partition being described, beside its root, before its first change.
 func (r *reader) notePartitions(root *relation) {
 	for _, oid := range r.described {
-		if oid != root.oid {
-			if root.partitions == nil {
-				root.partitions = map[uint32]bool{}
-			}
-			root.partitions[oid] = true
-			delete(r.relations, oid)
+		partition := r.relations[oid]
+		if oid == root.oid || partition == nil {
+			continue
 		}
+		if root.partitions == nil {
+			root.partitions, root.lean = map[uint32]bool{}, map[uint32]bool{}
+		}
+		if !root.partitions[oid] {
+			root.partitions[oid] = true
+			r.driver.surveyor.suspect(root.oid)
+		}
+		if partition.identity != pgtypes.IdentityFull {
+			root.lean[oid] = true
+		} else if root.segment != r.segment.serial { // else earlier rows may be held
+			delete(root.lean, oid)
+		}
+		delete(r.relations, oid)
 	}
 	r.described = r.described[:0]
 }

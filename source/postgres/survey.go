@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -25,6 +26,8 @@ const (
 	maxTendPause = 30 * time.Second
 	// pruneRounds keeps a process whose changefeeds are just ending from taking their tables out.
 	pruneRounds = 3
+	// doubtfulVersion is that of no definition.
+	doubtfulVersion = "?"
 )
 
 // surveyor remembers what the bulletins have said.
@@ -34,7 +37,19 @@ type surveyor struct {
 	tables  map[uint32]*surveyed // nil before the first bulletin
 	amnesia atomic.Bool          // the next must be complete
 	effort  atomic.Int64         // how long the last search for changes took
+
+	// suspects has the OIDs of the tables to announce although they look the same: a partition that has come and gone
+	// leaves no trace in the catalog.
+	suspects  sync.Map
+	surprises atomic.Uint64
 }
+
+func (s *surveyor) suspect(oid uint32) {
+	s.suspects.Store(oid, true)
+	s.surprises.Add(1)
+}
+
+func (d *driver) Surprises() uint64 { return d.surveyor.surprises.Load() }
 
 type surveyed struct {
 	name       change.Name
@@ -159,7 +174,11 @@ func (d *driver) Survey(ctx context.Context) error {
 		d.surveyor.effort.Store(int64(time.Since(began)))
 		var failure error
 		for _, oid := range slices.Sorted(maps.Keys(versions)) {
-			if table := d.surveyor.tables[oid]; table.version != versions[oid] {
+			table := d.surveyor.tables[oid]
+			if _, suspect := d.surveyor.suspects.LoadAndDelete(oid); suspect {
+				table.version = doubtfulVersion
+			}
+			if table.version != versions[oid] {
 				switch _, err := d.announce(ctx, conn, publication, table.name, false); {
 				case errors.Is(err, source.ErrNoTable): // the next census says what became of it
 					failure = fmt.Errorf("%w: %s is being dropped or renamed", source.ErrBusy, table.name)
