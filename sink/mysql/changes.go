@@ -217,14 +217,15 @@ func (c *changeEncoder) encodeWhole(ctx context.Context, run *tableRun, waiting 
 	if !run.safe {
 		return c.encodeExactly(ctx, run, net, waiting)
 	}
-	if c.movedKeys || run.plan.otherUniques {
+	respelt := c.respeltAny(run.plan, net)
+	if c.movedKeys || run.plan.otherUniques || respelt {
 		if inPlace, err := c.target.writesInPlace(ctx, run.plan); err != nil {
 			return err
 		} else if inPlace {
 			return c.encodeInPlace(ctx, run, waiting)
 		}
 	}
-	return c.encodeSafely(ctx, run, net)
+	return c.encodeSafely(ctx, run, net, respelt)
 }
 
 func (c *changeEncoder) encodeInOrder(ctx context.Context, run *tableRun, waiting []int32) error {
@@ -236,12 +237,17 @@ func (c *changeEncoder) encodeInOrder(ctx context.Context, run *tableRun, waitin
 			err = c.out.row(ctx, insert, row.After)
 		case row.Op == change.Delete:
 			err = c.out.row(ctx, run.shape(deleteRows), row.Before)
-		case run.safe || len(run.plan.writable) == 0:
+		case run.safe || len(run.plan.writable) == 0 || !run.plan.keyed() && run.plan.respelt(row.Before, row.After) != nil:
 			if err = c.out.row(ctx, run.shape(deleteRows), row.Before); err == nil {
 				err = c.out.row(ctx, insert, row.After)
 			}
 		default:
-			err = c.out.change(ctx, run.shape(updateRow), row.Before, row.After)
+			if run.plan.keyed() {
+				err = c.out.displaceRespelt(ctx, run.plan, c.respeltBy(run.plan, row, row.After), row.After)
+			}
+			if err == nil {
+				err = c.out.change(ctx, run.shape(updateRow), row.Before, row.After)
+			}
 		}
 		if err != nil {
 			return err
@@ -251,13 +257,15 @@ func (c *changeEncoder) encodeInOrder(ctx context.Context, run *tableRun, waitin
 }
 
 // encodeSafely leaves each key as the source has it, whatever the target held under that key.
-func (c *changeEncoder) encodeSafely(ctx context.Context, run *tableRun, net []netChange) error {
+func (c *changeEncoder) encodeSafely(ctx context.Context, run *tableRun, net []netChange, respelt bool) error {
 	write := run.shape(upsertRows)
 	switch {
 	case run.plan.otherUniques && c.merge:
 		write.verb = replaceRows // a row from before the copy may hold the unique value
 	case run.plan.otherUniques:
 		write.verb = insertRows // an upsert could hit the row that is about to give up the unique value
+	case respelt:
+		write.verb = replaceRows
 	}
 	for _, n := range net {
 		var err error
@@ -289,6 +297,9 @@ func (c *changeEncoder) encodeExactly(ctx context.Context, run *tableRun, net []
 		d := uniqueDifference // a row that comes or goes
 		if n.before >= 0 && n.after >= 0 {
 			d = run.plan.differenceOf(&c.rows[n.before], c.rows[n.after].After)
+			if d == slightDifference && c.respeltBy(run.plan, &c.rows[n.before], c.rows[n.after].After) != nil {
+				d = uniqueDifference
+			}
 			reinserts = reinserts || d == uniqueDifference
 		}
 		c.differences = append(c.differences, d)

@@ -82,6 +82,9 @@ func (c *changeEncoder) encodeInPlace(ctx context.Context, run *tableRun, waitin
 				return err
 			}
 		}
+		if err := c.out.displaceRespelt(ctx, p, c.respeltBy(p, row, row.After), row.After); err != nil {
+			return err
+		}
 		if err := c.out.row(ctx, run.shape(guardedRows), row.After); err != nil {
 			return err
 		}

@@ -72,6 +72,9 @@ func (c *changeEncoder) encodeStretch(ctx context.Context, run *tableRun, waitin
 		return err
 	}
 	for _, image := range slices.Backward(updates) {
+		if err := c.out.displaceRespelt(ctx, run.plan, run.plan.respelt(nil, image), image); err != nil {
+			return err
+		}
 		if err := c.out.change(ctx, run.shape(updateRow), image, image); err != nil {
 			return err
 		}
