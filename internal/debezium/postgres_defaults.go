@@ -63,14 +63,18 @@ func absentValue(column *change.Column, m *mapping, options *Options) string {
 	case origin == nil, m.Type == "bytes" && m.Name == "":
 	case origin.Type == "point":
 		return writeText(column, m, "(0,0)")
+	case origin.Type == "timestamptz":
+		return `"1970-01-01T00:00:00Z"`
 	case origin.Type == "timetz":
 		return writeText(column, m, "00:00:00+00")
 	case origin.Type == "hstore":
 		return writeText(column, m, "")
 	case origin.Type == "oid", origin.Type == "money":
 		return writeText(column, m, strings.Repeat("0", 1+origin.MoneyScale))
-	case m.Type != "string" || origin.Type == "timestamptz" || origin.Type == "interval" ||
-		origin.Type == "numeric" && options.Decimals == config.DecimalsString:
+	case origin.Type == "numeric" && options.Decimals == config.DecimalsString:
+		_, scale, _ := pgtypes.NumericDigits(origin)
+		return writeText(column, m, strings.TrimSuffix("0."+strings.Repeat("0", max(scale, 0)), "."))
+	case m.Type != "string" || origin.Type == "interval":
 		return writeText(column, m, defaultPlaceholders[origin.Type])
 	}
 	return `""`

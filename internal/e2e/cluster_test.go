@@ -39,9 +39,9 @@ func (c *clusteredBank) freezeInTransaction(owner *node) {
 		return c.target.number(t, "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE USER = ? AND INFO LIKE ?",
 			writer.user, "%`"+c.db+"`.`accounts`%") > 0
 	}
-	// The statement that waits may time out just then, or have its COMMIT behind it.
+	// The statement that waits may time out just then.
 	until(t, "the frozen owner holds locks", func() bool {
-		if execute(blocker, "BEGIN; DO (SELECT COUNT(balance) FROM accounts FOR UPDATE)") != nil { // a deadlock
+		if execute(blocker, "BEGIN; SELECT SUM(balance) FROM accounts FOR UPDATE") != nil { // a deadlock
 			return false
 		}
 		until(t, "the owner waits for the accounts", isWriting)
@@ -49,7 +49,7 @@ func (c *clusteredBank) freezeInTransaction(owner *node) {
 		must(t, execute(blocker, "ROLLBACK"))
 		until(t, "its statement has ended", func() bool { return !isWriting() })
 		const errLockNowait = 3572
-		held := isServerError(execute(blocker, "DO (SELECT COUNT(balance) FROM accounts FOR UPDATE NOWAIT)"), errLockNowait)
+		held := isServerError(blocker.QueryRowContext(t.Context(), "SELECT SUM(balance) FROM accounts FOR UPDATE NOWAIT").Scan(new(int)), errLockNowait)
 		if !held {
 			owner.thaw()
 		}

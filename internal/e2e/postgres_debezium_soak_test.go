@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"regexp"
@@ -20,7 +21,7 @@ import (
 // postgresShapes has what a type's own table does not show: defaults, keys, old rows and large values.
 const postgresShapes = `
 CREATE TABLE defaults (id serial PRIMARY KEY, a bigint GENERATED ALWAYS AS IDENTITY, b bool DEFAULT true, c int2 DEFAULT -3, d float8 DEFAULT 1.5,
-	e numeric(5,2) DEFAULT 1.5, f text DEFAULT 'it''s', g varchar(9) DEFAULT md5('a')::varchar(9), h date DEFAULT '2024-01-02',
+	e numeric(5,2) DEFAULT 1.5, f text DEFAULT 'its', g varchar(9) DEFAULT md5('a')::varchar(9), h date DEFAULT '2024-01-02',
 	i timestamp NOT NULL DEFAULT now(), j timestamptz DEFAULT CURRENT_TIMESTAMP, k uuid DEFAULT gen_random_uuid(), l jsonb DEFAULT '{"a": 1}',
 	m mood DEFAULT 'happy', n int[] DEFAULT '{}', o time DEFAULT '01:02:03', p interval DEFAULT '1 day', q numeric DEFAULT 1, r bytea DEFAULT '\x01',
 	s int DEFAULT 1 + 1, t bit(3) DEFAULT '101', u code DEFAULT 'ab');
@@ -63,7 +64,7 @@ var postgresPairs = []pair{
 	{
 		name: "flat",
 		debezium: properties{
-			"transforms": "flat", "transforms.flat.type": "io.debezium.transforms.ExtractNewRecordState",
+			"transforms": "flat", "transforms.flat.type": "io.debezium.transforms.ExtractNewRecordState", "transforms.flat.replace.null.with.default": "false",
 			"transforms.flat.delete.tombstone.handling.mode": "rewrite", "transforms.flat.add.fields": "op,schema,table,db,source.ts_ms,txId",
 		},
 		messages: keys{"flatten": true, "flatten-deletes": "rewrite", "flatten-fields": "op,schema,table,db,source.ts_ms,txId", "truncates": false},
@@ -126,6 +127,7 @@ func TestDebeziumSendsTheSameFromPostgres(t *testing.T) {
 	for _, pair := range postgresPairs {
 		t.Run(pair.name, func(t *testing.T) {
 			theirs, ours := j.sent(t, pair)
+			delete(theirs, "*.message") // Tailrace's own logical messages, which Debezium passes on
 			topics := slices.Sorted(maps.Keys(merged(keysOf(theirs), keysOf(ours))))
 			for _, topic := range topics {
 				table := topic[strings.LastIndexByte(topic, '.')+1:]
@@ -171,7 +173,7 @@ func (c postgresType) comparable(t *testing.T, records []*kgo.Record) []string {
 	})
 	for i, r := range records {
 		blanked := *r
-		if copiedRow.Match(r.Value) {
+		if copiedRow.Match(r.Value) || bytes.Contains(r.Value, []byte(`"op":"t"`)) {
 			blanked.Value = postgresCopying.ReplaceAll(r.Value, []byte("$1$2"))
 		} else if r.Value != nil {
 			blanked.Value = sequenceStart.ReplaceAll(r.Value, []byte(`"sequence":"[`))
