@@ -31,15 +31,16 @@ func runSeeds(t *testing.T, first, last uint64) {
 	for seed := first; seed <= last; seed++ {
 		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
 			t.Parallel()
-			playHistory(newLab(t), rand.New(rand.NewPCG(seed, 0)))
+			l := newLab(t)
+			playHistory(l, rand.New(rand.NewPCG(seed, 0)), l.mysqlFeed(), l.requireEqual)
 		})
 	}
 }
 
-func playHistory(l *lab, dice *rand.Rand) {
+func playHistory(l *lab, dice *rand.Rand, f feed, compare func()) {
 	const rounds, stepsInRound = 2, 60
 	top := keys{"memory-quota": pick(dice, "16MiB", "24MiB", "256MiB"), "workers": pick(dice, 1, 2, 16), "max-pulls": pick(dice, 1, 3, 50)}
-	f := l.mysqlFeed().with("consistency", pick(dice, "table", "transaction")).with("split-txn", pick(dice, false, true))
+	f = f.with("consistency", pick(dice, "table", "transaction")).with("split-txn", pick(dice, false, true))
 	l.t.Log(top, f.keys)
 	p := l.tailrace(top, f)
 	s, h := &schema{dice: dice}, newHistory(l)
@@ -73,7 +74,7 @@ func playHistory(l *lab, dice *rand.Rand) {
 			time.Sleep(time.Duration(dice.IntN(10)) * time.Millisecond)
 		}
 		p.wait()
-		l.requireEqual()
+		compare()
 		h.note("compared")
 	}
 	if h.refused*4 > h.tried {

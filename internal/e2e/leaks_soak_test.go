@@ -12,3 +12,5 @@ func TestSoakRandomDDLKeepsTheShape(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { testRandomDDLKeepsTheShape(t, 100+seed, 80) })
 	}
 }
+
+func TestDifferentialUnderRulesWithManySeeds(t *testing.T) { runSeedsUnderRules(t, 3, 40) }

@@ -38,7 +38,7 @@ func playPostgresHistory(l *postgresLab, dice *rand.Rand) {
 		keys{"memory-quota": pick(dice, "16MiB", "256MiB"), "workers": pick(dice, 1, 2, 16), "max-pulls": pick(dice, 1, 50)})
 	f := l.mysqlFeed().with("consistency", pick(dice, "table", "transaction")).with("split-txn", pick(dice, false, true))
 	l.t.Log(top, f.keys)
-	p, s := l.tailrace(top, f), &postgresSchema{dice: dice}
+	p, s := l.tailrace(top, f), &postgresSchema{dice: dice, name: l.db}
 	var script strings.Builder
 	path := filepath.Join(l.t.ArtifactDir(), "history.sql")
 	l.t.Cleanup(func() { must(l.t, os.WriteFile(path, []byte(script.String()), 0o600)) })
@@ -110,6 +110,7 @@ func (l *postgresLab) waitSkippingUntold(p *tailrace, f feed) {
 // postgresSchema makes random statements for the tables that it knows to exist.
 type postgresSchema struct {
 	dice   *rand.Rand
+	name   string
 	tables []postgresTable
 	names  int
 }
@@ -243,6 +244,8 @@ func (s *postgresSchema) alter() string {
 		other := &s.tables[(at+1)%len(s.tables)]
 		t.name, other.name = other.name, t.name
 		return fmt.Sprintf("ALTER TABLE %s RENAME TO aside; ALTER TABLE %s RENAME TO %[1]s; ALTER TABLE aside RENAME TO %[2]s", t.name, other.name)
+	case choice == 12:
+		return head + " SET SCHEMA public; " + s.insert(t, 1, 9) + "; " + head + " SET SCHEMA " + s.name
 	case choice == 8 && c.kind != "text":
 		return "CREATE INDEX ON " + t.name + " (" + c.name + ")"
 	case choice == 9 && len(t.partitions) > 0:

@@ -29,6 +29,7 @@ const (
 
 // The SQLSTATEs that callers tell apart.
 const (
+	Untranslatable    = "22P05"
 	BadAuthorization  = "28000"
 	BadPassword       = "28P01"
 	UnknownDatabase   = "3D000"
@@ -89,6 +90,7 @@ func Config(uri config.URI) (*pgx.ConnConfig, error) {
 		"statement_timeout": "0", "idle_in_transaction_session_timeout": "0", "idle_session_timeout": "0", "lock_timeout": "5s",
 	}
 	maps.Copy(settings.RuntimeParams, pgcatalog.Settings)
+	settings.AfterConnect = takeBytesAsTheyAre
 	if uri.TLS != (config.TLS{}) {
 		if settings.TLSConfig, err = tlsclient.Settings(uri.TLS); err != nil {
 			return nil, err
@@ -96,6 +98,15 @@ func Config(uri config.URI) (*pgx.ConnConfig, error) {
 		settings.TLSConfig.ServerName = host
 	}
 	return settings, nil
+}
+
+// takeBytesAsTheyAre keeps a database without an encoding from failing the whole log for one value that is not UTF-8.
+// pgtypes refuses such a value for its table alone.
+func takeBytesAsTheyAre(ctx context.Context, conn *pgconn.PgConn) error {
+	if conn.ParameterStatus("server_encoding") != "SQL_ASCII" {
+		return nil
+	}
+	return conn.Exec(ctx, "SET client_encoding = 'SQL_ASCII'").Close()
 }
 
 // Connect opens a connection for SQL.

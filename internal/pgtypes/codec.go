@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"unicode/utf8"
 	"unsafe"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -40,13 +41,15 @@ func (c *Codec) Append(image change.Image, column int, text []byte) (change.Imag
 	switch {
 	case text == nil:
 		return image.AppendNull(), nil
+	case !utf8.Valid(text):
+		return image, fmt.Errorf("column %q of %s has text that is not UTF-8; convert it at the source, and run `tailrace resync`", c.table.Columns[column].Name, c.table.Name)
 	case convert == nil:
 		return image.AppendValue(text), nil
 	}
 	start := len(image)
 	extended, err := convert(append(image, 0), text)
 	if err != nil {
-		return image, fmt.Errorf("column %q of %s, value %.60q: %w", c.table.Columns[column].Name, c.table.Name, text, err)
+		return image, fmt.Errorf("column %q of %s: %w", c.table.Columns[column].Name, c.table.Name, err) // a rule may hide the value
 	}
 	return putLength(extended, start), nil
 }

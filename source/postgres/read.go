@@ -146,6 +146,10 @@ func (d *driver) explainRead(err error) error {
 		return fmt.Errorf("%w: the slot %s has changes from when there was no such publication, and cannot be read past them; "+
 			"stop Tailrace, run `tailrace teardown`, start it, and run `tailrace resync`", err, d.replication.Slot)
 	}
+	if pgconnect.Code(err) == pgconnect.Untranslatable {
+		return fmt.Errorf("%w: the server cannot send the WAL past that value; correct it at the source, "+
+			"stop Tailrace, run `tailrace teardown`, start it, and run `tailrace resync`", err)
+	}
 	return err
 }
 

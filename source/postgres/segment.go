@@ -127,6 +127,7 @@ func (r *reader) change(message []byte, at lsn) error {
 
 // notePartitions relies on a partition being described, beside its root, before its first change.
 func (r *reader) notePartitions(root *relation) {
+	surveyor := &r.driver.surveyor
 	for _, oid := range r.described {
 		partition := r.relations[oid]
 		if oid == root.oid || partition == nil {
@@ -137,7 +138,7 @@ func (r *reader) notePartitions(root *relation) {
 		}
 		if !root.partitions[oid] {
 			root.partitions[oid] = true
-			r.driver.surveyor.suspect(root.oid)
+			surveyor.surprise(&surveyor.suspects, root.oid)
 		}
 		if partition.identity != pgtypes.IdentityFull {
 			root.lean[oid] = true
@@ -230,6 +231,7 @@ func (r *reader) settle(truncated bool) error {
 			if table == nil || table.Name == rel.name {
 				return false, nil
 			}
+			r.driver.surveyor.surprise(&r.driver.surveyor.moved, rel.oid)
 			return r.emit(renameTables([]rename{{table, rel.name}}))
 		})
 		if err == nil {

@@ -40,12 +40,14 @@ type surveyor struct {
 
 	// suspects has the OIDs of the tables to announce although they look the same: a partition that has come and gone
 	// leaves no trace in the catalog.
-	suspects  sync.Map
+	suspects sync.Map
+	// moved has those that a reader has met under another name, which they may have had only between two censuses.
+	moved     sync.Map
 	surprises atomic.Uint64
 }
 
-func (s *surveyor) suspect(oid uint32) {
-	s.suspects.Store(oid, true)
+func (s *surveyor) surprise(tables *sync.Map, oid uint32) {
+	tables.Store(oid, true)
 	s.surprises.Add(1)
 }
 
@@ -123,18 +125,23 @@ func (d *driver) takeCensus(ctx context.Context, conn *pgx.Conn) error {
 	}
 	b, next := &bulletin{Complete: s.tables == nil}, map[uint32]*surveyed{}
 	var n notice
+	var movers []uint32
 	rows, _ := conn.Query(ctx, censusQuery, d.replication.Publication) // the rows have the error
 	_, err := pgx.ForEachRow(rows, []any{&n.OID, &n.Name.Schema, &n.Name.Table, &n.Membership}, func() error {
 		now, old := &surveyed{name: n.Name, membership: n.Membership}, s.tables[n.OID]
 		next[n.OID], n.Was = now, change.Name{}
+		_, moved := s.moved.LoadAndDelete(n.OID)
 		if old != nil && old.name != n.Name {
 			n.Was = old.name
-		} else if old != nil && old.membership == n.Membership {
+		} else if old != nil && old.membership == n.Membership && !moved {
 			*now = *old
 			return nil
 		}
 		wanted := d.wanted(n.Name)
-		if n.New = wanted && unheardOf && (old == nil || old.name != n.Name); b.Complete || wanted || old != nil && d.wanted(old.name) {
+		if moved {
+			movers = append(movers, n.OID)
+		}
+		if n.New = wanted && (moved || unheardOf && (old == nil || old.name != n.Name)); b.Complete || wanted || moved || old != nil && d.wanted(old.name) {
 			b.Tables = append(b.Tables, n)
 		}
 		return nil
@@ -148,6 +155,9 @@ func (d *driver) takeCensus(ctx context.Context, conn *pgx.Conn) error {
 		err = d.writeBulletin(ctx, conn, b)
 	}
 	if err != nil {
+		for _, oid := range movers {
+			s.moved.Store(oid, true)
+		}
 		return fmt.Errorf("list the tables: %w", err)
 	}
 	s.tables = next
