@@ -22,9 +22,7 @@ type meeting struct {
 // arrive records that a table has delivered all before an event.
 func (s *state) arrive(t *table, event *change.Event, span *change.Span) {
 	// What the group's copies have read ahead could wait long, and may be of an older definition.
-	for _, member := range t.group.tables {
-		member.stopCopy()
-	}
+	t.group.stopCopies()
 	t.refuseOffered()
 	t.barrier = &barrier{event, span}
 	t.arrivals++

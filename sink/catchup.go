@@ -84,7 +84,8 @@ func (g *group) leaveCatchUp() {
 // tendCatchUps runs once a second. It wakes the groups that no change will wake: those that may rejoin the
 // main stream, and quiet ones whose copies go on when the stream comes to their checkpoints.
 func (s *state) tendCatchUps() {
-	if s.events.CatchingUp() {
+	eventsLagged := s.events.CatchingUp()
+	if eventsLagged {
 		resume := s.events.Checkpoint()
 		resume.Wake = func() { s.wake(nil) }
 		if rejoined := s.Feed.Rejoin([]source.Resume{resume}); rejoined != nil {
@@ -94,7 +95,7 @@ func (s *state) tendCatchUps() {
 	}
 	var heldBack []*group
 	for g := range s.stirred {
-		if g.dissolved || !g.any((*table).unsteady) && !g.any((*table).occupied) {
+		if g.dissolved || !eventsLagged && !g.any((*table).unsteady) && !g.any((*table).occupied) {
 			delete(s.stirred, g)
 			continue
 		}

@@ -74,10 +74,14 @@ func (m *Manager) AwaitPaused(ctx context.Context) error {
 
 // rest frees what a paused group holds, since it may stay so for long.
 func (g *group) rest() {
+	g.stopCopies()
+	g.leaveCatchUp()
+}
+
+func (g *group) stopCopies() {
 	for _, t := range g.tables {
 		t.stopCopy()
 	}
-	g.leaveCatchUp()
 }
 
 // Resync copies tables again, or with nil all of them, over what the sink has. It returns once that is
@@ -122,6 +126,10 @@ func (s *state) orderResync(names []change.Name) (*resyncOrder, error) {
 			tables = append(tables, t)
 		}
 	}
+	return s.resync(tables), nil
+}
+
+func (s *state) resync(tables []*table) *resyncOrder {
 	order := &resyncOrder{left: len(tables)}
 	for _, t := range tables {
 		t.resyncs = append(t.resyncs, order)
@@ -129,7 +137,7 @@ func (s *state) orderResync(names []change.Name) (*resyncOrder, error) {
 		s.unsettled[t] = struct{}{}
 	}
 	s.wake(nil)
-	return order, nil
+	return order
 }
 
 // SetTables changes which tables the changefeed has. Those that it no longer has stay in the sink as they

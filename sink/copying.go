@@ -72,11 +72,12 @@ func (s *state) copyTask(g *group) *task {
 	near := !g.any(func(t *table) bool { return t.subscription.Lag() > maxCopyLag })
 	var beginning []*table
 	for _, t := range g.tables {
-		if t.refused() || t.copyRetry.waiting() || !t.awaitsCopy() && t.progress.Phase != Copying || t.awaitsCopy() && s.outrunsAny(t) {
+		if !t.awaitsCopy() && t.progress.Phase != Copying {
 			continue
 		}
 		switch together, ready := s.snapshotSet(t); {
-		case !ready:
+		case !ready || t.refused() || t.copyRetry.waiting() || t.awaitsCopy() && s.outrunsAny(t):
+			t.stopCopy() // what it waits for may need its place
 		case together != nil && t.flowing(): // DDL has taken its key or made a cycle, or cascades never pause
 			s.restartCopy(t, "from one snapshot")
 			return nil

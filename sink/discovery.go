@@ -47,6 +47,7 @@ func (s *state) discover() error {
 				t.subscription, t.detached = subscription, !open
 			}
 		}
+		s.noteUpheaval(piece.Event)
 		source.PassEvent(s.events, piece.Event, piece.Span).Commit()
 		s.Feed.Idler().Advance(s.events)
 	}
@@ -107,7 +108,7 @@ func (s *state) finishListing() {
 	if tables == 0 {
 		s.Log.Warn("no table matches yet; check the patterns, and that the source's user may read the tables", zap.Strings("tables", s.Patterns))
 	}
-	s.listing, s.listed, s.markDue = nil, true, true
+	s.listing, s.listed, s.markDue, s.regroupDue = nil, true, true, s.regroupDue || len(s.parents) > 0
 }
 
 // describe reads the definitions of the tables that lack one.
@@ -156,6 +157,8 @@ func (s *state) described(t *table, d source.Description) {
 		if t.unsaved = leftover && t.stored != nil && t.stored.Phase != Removed && !t.routing.IgnoresDrop; leftover && !t.unsaved {
 			s.Log.Warn("the table is no longer in the source; what the sink has of it is left as it is", zap.Stringer("table", t.name))
 		}
+		// Left as Unknown, a table that is created under the name would be copied after a restart, not streamed from its birth.
+		t.unsaved = t.unsaved || !leftover && t.stored != nil && t.stored.Phase == Unknown
 		t.copyRetry, t.surelyAbsent, t.joined = retry{}, true, true
 		s.update(t, nil, Progress{Phase: Absent, Overwrite: leftover})
 	default:

@@ -40,7 +40,9 @@ type links struct {
 	children   []*table // into which it cascades
 	referenced []string // its columns from which cascades start
 	related    bool
-	refusal    error
+	// parentUnfound is set if a parent is not among the tables, which are still being listed.
+	parentUnfound bool
+	refusal       error
 }
 
 // regroup forms the groups from the definitions.
@@ -89,7 +91,7 @@ func (s *state) link() {
 	s.parents = map[change.Name]bool{}
 	refused := map[*table]bool{}
 	for _, t := range s.tables {
-		if refused[t] = t.links.refusal != nil; refused[t] || len(t.links.parents) > 0 {
+		if refused[t] = t.links.refusal != nil; refused[t] || len(t.links.parents) > 0 || t.links.parentUnfound {
 			t.wake()
 		}
 		t.links = links{}
@@ -113,6 +115,8 @@ func (s *state) link() {
 					parent.links.children = append(parent.links.children, t)
 				}
 				parent.links.referenced = append(parent.links.referenced, key.ParentColumns...)
+			case !s.listed:
+				t.links.parentUnfound = true
 			}
 		}
 		if t.links.refusal != nil && !refused[t] {

@@ -25,6 +25,10 @@ func (t standing) held() bool {
 
 func (t standing) flowing() bool { return t.held() && (t.Phase != Copying || t.Copy.Begun) }
 
+// receives reports whether another table may be renamed to the name. One that is yet to be prepared may not stand at
+// the statement after a restart, when that must be planned alike.
+func (t standing) receives() bool { return t.held() || t.Phase == Absent }
+
 // plan works out what an event means for the sink, and for each table that stands at it.
 //
 // A table is carried through DDL if the sink has it and the new definition is known. Whatever else exists
@@ -86,6 +90,8 @@ func follow(ddl *change.DDL, effect change.Effect, before map[change.Name]standi
 		return unknown, change.Name{}
 	case effect.From != effect.Name && (old.routing.Merged || own.routing.Merged): // a merged table does not move with a shard
 		return unknown, change.Name{}
+	case effect.From != effect.Name && !own.receives():
+		return unknown, change.Name{}
 	case effect.From != effect.Name && keepsItsTable(ddl, own, before):
 		return unknown, change.Name{}
 	}
@@ -116,8 +122,7 @@ func losesParent(ddl *change.DDL, child standing, before map[change.Name]standin
 		return false
 	}
 	return slices.ContainsFunc(ddl.Effects, func(moved change.Effect) bool {
-		_, arrives := before[moved.Name]
-		follows := arrives && before[moved.From].flowing() && moved.Table != nil
+		follows := before[moved.Name].receives() && before[moved.From].flowing() && moved.Table != nil
 		return moved.From != moved.Name && !follows && child.carries(moved.Name) &&
 			slices.ContainsFunc(child.Table.ForeignKeys, func(key change.ForeignKey) bool { return key.Parent == moved.From })
 	})

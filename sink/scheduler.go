@@ -128,6 +128,7 @@ func (s *state) nextTask(g *group) *task {
 	case skipper >= 0 && g.tables[skipper].stopped != nil:
 		return s.skipFaultTask(g.tables[skipper])
 	case g.any((*table).halted):
+		g.stopCopies()
 		return nil
 	case g.any(func(t *table) bool { return t.unsure }):
 		return s.recoverTask(g)
@@ -247,6 +248,9 @@ func (s *state) failed(tables []*table, err error) {
 		if i == 0 {
 			s.Log.Warn("delivery failed; trying again", zap.String("table", describeTables(tables)), zap.Duration("in", pause), zap.Error(err))
 		}
+	}
+	if errors.Is(err, ErrDrift) {
+		s.skipToUpheaval(tables)
 	}
 }
 

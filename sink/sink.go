@@ -13,6 +13,8 @@ var (
 	// ErrRewound reports that the sink holds older checkpoints than it had accepted, as after a restore.
 	// The changefeed starts again from them.
 	ErrRewound = errors.New("the sink's checkpoints went back in time")
+	// ErrDrift marks the failure of a write that did not find a row as the source had it.
+	ErrDrift = errors.New("drift")
 	// ErrUncreatable marks a failure of Prepare that leaves the sink without the table. DDL at the source, which may
 	// be the remedy, then need not wait for it.
 	ErrUncreatable = errors.New("the sink cannot have this definition")

@@ -37,7 +37,7 @@ type openSnapshot struct {
 // snapshotSet returns the tables that must share a snapshot with this one, or nil if it is copied in
 // chunks, and whether the tables that cascade into them are complete.
 func (s *state) snapshotSet(t *table) (together []*table, ready bool) {
-	ready = true
+	ready = !t.links.parentUnfound
 	for ancestor := range t.ancestors() {
 		if _, cycle := ancestor.ancestors()[t]; cycle {
 			together = append(together, ancestor)

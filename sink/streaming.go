@@ -37,8 +37,12 @@ type streamer struct {
 	finished bool         // it reached the end of the range
 }
 
+// streamTask returns nil if the group must wait for the changefeed's events.
 func (s *state) streamTask(g *group) *task {
 	scan := source.NewScan(g.subscriptions())
+	if s.outrunsEvents(g, scan.Through()) {
+		return nil
+	}
 	if limit, limited := s.limitOf(g); limited && limit.TS < scan.Through().TS {
 		scan = scan.Until(limit)
 	}
@@ -95,6 +99,15 @@ func (s *state) limitOf(g *group) (change.Boundary, bool) {
 		return discovered, true
 	}
 	return change.Boundary{}, false
+}
+
+// outrunsEvents is for a group on another stream than the events, where no boundary of theirs can be its limit.
+func (s *state) outrunsEvents(g *group, through change.Boundary) bool {
+	if first := g.tables[0]; !s.WholeTransactions || !first.joined || first.subscription.SameStream(s.events) {
+		return false
+	}
+	discovered, err := s.contains(s.events.Checkpoint().Position, through.Source)
+	return err == nil && !discovered
 }
 
 func (w *streamer) run() ([]Checkpoint, error) {

@@ -40,7 +40,8 @@ type table struct {
 	arrivals int
 	// uncreatable is the definition that the sink was last found to lack and refuse.
 	uncreatable *change.Table
-	joined      bool // it belongs to the group of the whole changefeed
+	upheaval    *change.Event // see upheaval.go
+	joined      bool          // it belongs to the group of the whole changefeed
 	links       links
 	// restartDue asks for another look at the table's parents when its task ends.
 	restartDue bool

@@ -90,9 +90,8 @@ func TestPostgresIdentitiesAndSchemasChange(t *testing.T) {
 	l.onSource(`UPDATE by_index SET id = id + 10; UPDATE by_index SET code = 'c' WHERE code = 'a'; UPDATE deferred SET id = 3 - id;
 		BEGIN; UPDATE scaled SET k = 2; SAVEPOINT s; DELETE FROM scaled; ROLLBACK TO s; COMMIT; DELETE FROM parent WHERE id = 1; UPDATE parent SET id = 5;
 		ALTER TABLE by_index REPLICA IDENTITY DEFAULT; UPDATE by_index SET code = 'd' WHERE id = 11; VACUUM FULL; CLUSTER parent USING parent_pkey;
-		ALTER TABLE child DROP CONSTRAINT child_pkey, REPLICA IDENTITY FULL`)
-	p.wait()
-	l.onSource("INSERT INTO child VALUES (2, 5)")
+		ALTER TABLE child DROP CONSTRAINT child_pkey, REPLICA IDENTITY FULL; INSERT INTO child VALUES (2, 5);
+		ALTER TABLE deferred ALTER v TYPE int USING v + 1; UPDATE deferred SET v = v + 1`)
 	p.wait()
 	l.requireSameRows()
 	l.onSource("ALTER SCHEMA " + l.db + " RENAME TO aside; INSERT INTO aside.parent VALUES (6); ALTER SCHEMA aside RENAME TO " + l.db + "; INSERT INTO parent VALUES (7)")

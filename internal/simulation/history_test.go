@@ -11,6 +11,13 @@ import (
 
 func TestHistories(t *testing.T) { runHistories(t, 0, 8) }
 
+// Each of these has found a fault.
+func TestHistoriesThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{1216, 2450, 2801, 3955} {
+		runHistories(t, seed, 1)
+	}
+}
+
 func runHistories(t *testing.T, first, count uint64) {
 	for seed := first; seed < first+count; seed++ {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) { simulate(t, seed, randomHistory) })

@@ -27,7 +27,7 @@ func command(order func(context.Context, engine.Subject) error, subject engine.S
 func (w *world) pause(t *target, name change.Name) error {
 	err := command(w.process.Pause, t.subject(name))
 	if err == nil {
-		t.locked(func() { t.paused[name] = true })
+		t.locked(func() { t.paused[name] = name == database || t.matches(name) }) // one that is just leaving takes its pause along
 	}
 	return err
 }

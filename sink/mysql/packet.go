@@ -9,6 +9,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/mysqlconn"
+	"github.com/tailrace-cdc/tailrace/sink"
 )
 
 const (
@@ -64,6 +65,8 @@ type driftError struct {
 }
 
 func (e *driftError) Error() string { return "drift: " + e.detail + "; " + driftRemedy }
+
+func (e *driftError) Unwrap() error { return sink.ErrDrift }
 
 // nameLastRow notes the key of the last statement's first row.
 func (p *packet) nameLastRow(key change.Image) {
