@@ -126,10 +126,6 @@ func (s *state) orderResync(names []change.Name) (*resyncOrder, error) {
 			tables = append(tables, t)
 		}
 	}
-	return s.resync(tables), nil
-}
-
-func (s *state) resync(tables []*table) *resyncOrder {
 	order := &resyncOrder{left: len(tables)}
 	for _, t := range tables {
 		t.resyncs = append(t.resyncs, order)
@@ -137,7 +133,7 @@ func (s *state) resync(tables []*table) *resyncOrder {
 		s.unsettled[t] = struct{}{}
 	}
 	s.wake(nil)
-	return order
+	return order, nil
 }
 
 // SetTables changes which tables the changefeed has. Those that it no longer has stay in the sink as they

@@ -2,9 +2,6 @@ package sink
 
 import (
 	"errors"
-	"slices"
-
-	"go.uber.org/zap"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
@@ -26,13 +23,12 @@ func (s *state) noteUpheaval(event *change.Event) {
 	}
 }
 
-// skipToUpheaval takes the tables of a write that found drift. It spares those whose DDL needs approval.
+// skipToUpheaval takes the tables of a write that found drift. A table that is being copied tolerates any.
 func (s *state) skipToUpheaval(tables []*table) {
-	doomed := slices.DeleteFunc(slices.Clone(tables), func(t *table) bool {
-		return t.upheaval == nil || !t.held() || t.ordered() || t.subscription.HasDelivered(t.upheaval) || t.routing.ApprovesDDL || t.routing.Merged
-	})
-	for _, t := range doomed {
-		s.Log.Warn("the table's changes do not fit the sink's rows, after DDL that the log told of late", zap.Stringer("table", t.name))
+	for _, t := range tables {
+		if t.upheaval != nil && t.complete() && !t.occupied() && !t.subscription.HasDelivered(t.upheaval) {
+			s.restartCopy(t, "as its changes follow DDL that the log told of late")
+			t.failure.hurry()
+		}
 	}
-	s.resync(doomed)
 }

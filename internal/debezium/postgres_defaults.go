@@ -114,7 +114,7 @@ func unavailable(s *schema) string {
 	case s.Items.Name == "io.debezium.data.Uuid":
 		return `["` + unavailableUUID + `"]`
 	case s.Items.Name == "" && (strings.HasPrefix(s.Items.Type, "int") || s.Items.Type == "float" || s.Items.Type == "double"):
-		return strings.ReplaceAll(fmt.Sprint([]byte(unavailableText)), " ", ",")
+		return strings.ReplaceAll(fmt.Sprintf("%d", []byte(unavailableText)), " ", ",")
 	}
 	if item := unavailable(s.Items); item != "" {
 		return "[" + item + "]"

@@ -186,3 +186,37 @@ func demandLogins(t *testing.T, etcd *testenv.Etcd, files testenv.Certificates, 
 		return all.String()
 	}
 }
+
+func TestRulesHoldThroughMovesAndTakeOvers(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	to := l.elsewhere()
+	l.plant(usersTable + "CREATE TABLE other (id INT PRIMARY KEY)")
+	rules := []keys{l.usersRule("users", "email", "ssn"), l.rule("*", keys{"to": to.db + ".{table}", "ddl": "approve"})}
+	first, second := l.mysqlFeed().shapedBy(rules...), l.mysqlFeed().shapedBy(rules...)
+	cluster := newFleet(t, sharedEtcd(t), l.tailrace, "a", "b")
+	cluster.configure(nil, first)
+	cluster.start()
+	owner := cluster.owner(first)
+	idle := cluster.other(owner)
+	idle.wait()
+	l.plant("RENAME TABLE users TO people; INSERT INTO people VALUES (2, '$e2', '$s2', '')")
+	idle.approve(first, l, "people")
+	idle.wait()
+
+	// The table has its rules only by its former name.
+	first, second = l.only(first, "other"), l.only(second, "people")
+	cluster.configure(nil, first, second)
+	idle.command("reload").require(0)
+	l.plant("INSERT INTO people VALUES (3, '$e3', '$s3', ''); ALTER TABLE people ADD n INT")
+	idle.awaitState(second, "people", "stopped")
+	owner.stop()
+	idle.awaitOwnership(first, second)
+	idle.approve(second, l, "people")
+	idle.wait()
+	to.requireTargetColumns("people", "id email note n")
+	to.requireRows("id, email FROM people", "1,"+hashOf(secret+"e1")+" 2,"+hashOf(secret+"e2")+" 3,"+hashOf(secret+"e3"))
+	if copies := strings.Count(owner.log()+idle.log(), "copied"); copies != 2 {
+		t.Errorf("two tables were copied %d times", copies)
+	}
+}

@@ -16,7 +16,7 @@ import (
 func TestClusterThroughManyFaults(t *testing.T) {
 	etcd := ownEtcd(t, testenv.EtcdOptions{Members: 3})
 	c := newClusteredBank(t, etcd, 30_000, 1000)
-	c.fleet.start()
+	c.start()
 	for _, f := range []feed{c.toMySQL, c.toKafka.feed} {
 		for _, table := range []string{"accounts", "ledger", "totals"} {
 			c.nodes[0].awaitState(f, table, "replicating")

@@ -96,7 +96,7 @@ func TestClusterThroughKillsFreezesAndPartitions(t *testing.T) {
 	t.Parallel()
 	const archiveRows = 12_000
 	c := newClusteredBank(t, sharedEtcd(t), archiveRows, 1500)
-	c.fleet.start()
+	c.start()
 	var copied int
 	until(t, "all but the archive is copied, and part of that", func() bool {
 		reports := c.nodes[0].reports(c.toMySQL)

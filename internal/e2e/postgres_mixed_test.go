@@ -150,3 +150,29 @@ func TestClusterTakesOverAPostgresSlot(t *testing.T) {
 	cluster.nodes[0].wait()
 	b.requireSameRows()
 }
+
+func TestPostgresSecretsAppearNowhere(t *testing.T) {
+	t.Parallel()
+	l := newPostgresLab(t)
+	plant := func(script string) { l.onSource(strings.ReplaceAll(script, "$", secret)) }
+	plant(`CREATE TABLE users (login text PRIMARY KEY, email text DEFAULT '$default', ssn text DEFAULT '$other', tags text[], large text, note text, f float8);
+		ALTER TABLE users ALTER large SET STORAGE EXTERNAL; INSERT INTO users VALUES ('$1', '$e', '$s', '{$}', repeat('$', 400), 'in plain sight', 1)`)
+	s := l.stakeOut(l.tailrace(nil), l.top(nil),
+		l.rule("users", keys{"exclude": []string{"ssn"}, "mask": keys{"login": "hash", "email": "hash", "tags": nil, "large": keys{"keep-last": 2}}}))
+	s.run("check").require(0)
+	s.start("--log-level=debug")
+	s.wait()
+	plant(`INSERT INTO users (login) VALUES ('$2'); UPDATE users SET login = '$3', email = '$f' WHERE login = '$1'; DELETE FROM users WHERE login = '$2';
+		ALTER TABLE users ALTER ssn SET DEFAULT '$again', ALTER email SET DEFAULT '$again', ADD age int DEFAULT 3; UPDATE users SET age = 4`)
+	s.wait()
+	l.requireRows("login, email, age, LENGTH(large) FROM users", fmt.Sprint(hashOf(secret+"3"), ",", hashOf(secret+"f"), ",4,", 400*len(secret)))
+	s.run("verify", s.toMySQL.name).require(0)
+	plant("UPDATE users SET f = 'NaN'")
+	s.awaitState(s.toMySQL, "users", "failing")
+	s.run("skip", s.toMySQL.name, l.db+".users").require(0)
+	plant("ALTER TABLE users DROP ssn; ALTER TABLE users ADD ssn text DEFAULT '$added'; UPDATE users SET f = 2")
+	s.wait()
+	plant("ALTER TABLE users RENAME ssn TO tax_id; UPDATE users SET f = 3")
+	s.awaitStopped("users", "`tax_id`")
+	s.requireNoLeak()
+}

@@ -144,7 +144,7 @@ func (p *packet) explain(err error) error {
 		tables = fmt.Sprintf("one of %d tables from %s to %s", len(names), names[0], names[len(names)-1])
 	}
 	if mysqlconn.Number(err) == erDuplicateEntry {
-		return fmt.Errorf("drift: %s has a row in the target that the source did not have (%w); %s", tables, err, driftRemedy)
+		return fmt.Errorf("%w: %s has a row in the target that the source did not have (%w); %s", sink.ErrDrift, tables, err, driftRemedy)
 	}
 	if mysqlconn.Number(err) == erRowIsReferenced {
 		return fmt.Errorf("write to %s: %w; the source had no such child rows, "+
