@@ -27,5 +27,9 @@ func PerconaTool(ctx context.Context, program string, args ...string) (*exec.Cmd
 	}
 	cmd := exec.CommandContext(ctx, "perl", append([]string{filepath.Join(root, "usr/bin", program)}, args...)...)
 	cmd.Env = append(os.Environ(), debianLibraries(root), "PERL5LIB="+strings.Join(modules, ":"))
+	// The client library would look for its logins under /usr.
+	if plugins, _ := filepath.Glob(filepath.Join(root, "usr/lib/*/libmariadb3/plugin")); len(plugins) > 0 {
+		cmd.Env = append(cmd.Env, "MARIADB_PLUGIN_DIR="+plugins[0])
+	}
 	return cmd, nil
 }

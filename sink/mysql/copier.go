@@ -76,8 +76,8 @@ func (c *copier) shapeFor(table *change.Table) shape {
 	switch {
 	case !p.keyed():
 		return shape{plan: p, verb: insertRows}
-	case p.otherUniques && c.target.existingRows == config.ExistingRowsMerge:
-		// A row from before the copy may hold a unique value under another key.
+	case c.target.existingRows == config.ExistingRowsMerge && (p.otherUniques || p.hasJSON()):
+		// A row from before the copy may hold a unique value under another key, or a document that is only respelt.
 		return shape{plan: p, verb: replaceRows}
 	}
 	// The table's other rows are current too, so whichever unique index this hits, it hits the same row.

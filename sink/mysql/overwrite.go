@@ -63,6 +63,11 @@ func (w *writer) overwriteRows(ctx context.Context, rows []change.Row, averageSi
 		if err := w.evictRivals(ctx, p, rows); err != nil {
 			return err
 		}
+		for i := range rows {
+			if err := w.encoder.displaceRespelt(ctx, p, p.respelt(nil, rows[i].After), rows[i].After); err != nil {
+				return err
+			}
+		}
 	case p.sharesTable():
 		s.verb = insertRows
 	}

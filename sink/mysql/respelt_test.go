@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/config"
 )
 
 func TestJSONThatIsOnlyRespeltIsWritten(t *testing.T) {
@@ -55,6 +56,30 @@ func TestJSONThatIsOnlyRespeltIsWritten(t *testing.T) {
 					}
 				})
 			}
+		}
+	}
+}
+
+func TestCopyOverJSONThatIsOnlyRespeltIsWritten(t *testing.T) {
+	for _, merge := range []bool{false, true} {
+		for _, ownColumn := range []bool{false, true} {
+			t.Run(fmt.Sprint("merge ", merge, ", own column ", ownColumn), func(t *testing.T) {
+				f := newFixture(t)
+				if f.group.Overwrite = !merge; merge {
+					f.feed.Sink.ExistingRows = config.ExistingRowsMerge
+					f.restart()
+				}
+				table := f.create("t", "(id INT PRIMARY KEY, doc JSON)")
+				f.exec(`INSERT INTO DB.t VALUES (1, '{"a": 1}'), (2, '[2.0]')`)
+				if ownColumn {
+					f.exec("ALTER TABLE DB.t ADD own INT; UPDATE DB.t SET own = 7")
+				}
+				f.must(f.write(copied(table, 1, `{"a": 1.0}`), copied(table, 2, "[2]"), copied(table, 3, "3")))
+				f.want("SELECT CAST(doc AS CHAR) FROM DB.t ORDER BY id", `{"a": 1.0}`, "[2]", "3")
+				if ownColumn {
+					f.want("SELECT own FROM DB.t WHERE id < 3", "7", "7")
+				}
+			})
 		}
 	}
 }
