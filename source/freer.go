@@ -59,21 +59,41 @@ func unlessFull(err error) error {
 	return err
 }
 
+func (f *freer) backlogs() (tables []sorter.Usage, bytes int64, err error) {
+	tables, err = f.manager.main.sorter.DiskUsage()
+	for _, table := range tables {
+		bytes += int64(table.Bytes)
+	}
+	return tables, bytes, err
+}
+
+// overfull reports whether a backlog that cannot be discarded fills the quota by itself. A checkpoint would then only
+// spill what the wal holds back, and so let the reader go on past the quota.
+func (f *freer) overfull() (bool, error) {
+	if !f.manager.options.SoleCopy {
+		return false, nil
+	}
+	_, bytes, err := f.backlogs()
+	return err == nil && !f.manager.options.WAL.Space.WithinQuota(bytes), err
+}
+
 func (f *freer) reclaim(ctx context.Context) error {
 	s, options := f.manager.main, &f.manager.options
 	if err := s.sorter.Sweep(true); err != nil {
 		return err
 	}
+	if overfull, err := f.overfull(); err != nil || overfull {
+		if overfull && time.Since(f.shrank) >= stuckAfter {
+			f.reportStandstill()
+		}
+		return err
+	}
 	if err := unlessFull(s.checkpoint(ctx, s.snapshot())); err != nil {
 		return err
 	}
-	tables, err := s.sorter.DiskUsage()
+	tables, needed, err := f.backlogs()
 	if err != nil {
 		return err
-	}
-	var needed int64
-	for _, table := range tables {
-		needed += int64(table.Bytes)
 	}
 	// Compacting makes a second copy of what is needed, so it must free more than that.
 	if needed < options.WAL.Space.Used()/2 {
@@ -132,11 +152,14 @@ func (f *freer) reportStandstill() {
 	if errors.Is(s.err, errDiskFull) {
 		return
 	}
+	const soleCopy = "it has the only copy of the backlog, which waits for the sinks"
 	cause := "no backlog is left to discard"
-	if f.manager.options.SoleCopy {
-		cause = "it has the only copy of the backlog, which waits for the sinks"
-	}
-	if s.outsized != "" {
+	switch sole := f.manager.options.SoleCopy; {
+	case sole && s.outsized != "":
+		cause = soleCopy + ", and transaction " + s.outsized + " must fit there whole"
+	case sole:
+		cause = soleCopy
+	case s.outsized != "":
 		cause = "transaction " + s.outsized + " must fit there whole, and does not"
 	}
 	s.err = fmt.Errorf("%w: %s; free its disk, or raise disk-quota and restart", errDiskFull, cause)

@@ -36,7 +36,7 @@ func (p strict) admit(n int64) error {
 	if !p.reserve.ensure() {
 		return errReserveSpent
 	}
-	if !p.withinQuota(p.used.Add(n)) {
+	if !p.WithinQuota(p.used.Add(n)) {
 		p.used.Add(-n)
 		return errAtQuota
 	}

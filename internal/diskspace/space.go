@@ -110,9 +110,10 @@ func (s *Space) Patient() vfs.FS { return &countedFS{s.fs, s, patient{s}} }
 func (s *Space) Full() bool { return !s.Fits(min(maxSlack, s.quota/16)) }
 
 // Fits reports whether Strict would admit n more bytes now. The disk may still refuse them.
-func (s *Space) Fits(n int64) bool { return s.reserve.ensure() && s.withinQuota(s.used.Load()+n) }
+func (s *Space) Fits(n int64) bool { return s.reserve.ensure() && s.WithinQuota(s.used.Load()+n) }
 
-func (s *Space) withinQuota(used int64) bool { return s.quota == 0 || used <= s.quota-s.reserve.size }
+// WithinQuota reports whether files of this size would leave room for the reserve.
+func (s *Space) WithinQuota(used int64) bool { return s.quota == 0 || used <= s.quota-s.reserve.size }
 
 // Used returns the bytes in the directory's files, without the reserve.
 func (s *Space) Used() int64 { return s.used.Load() }

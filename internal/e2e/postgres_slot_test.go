@@ -158,6 +158,9 @@ func TestOnlyCopyOfABacklogIsNeverDiscarded(t *testing.T) {
 		l.onSource(fmt.Sprintf("INSERT INTO t SELECT id, %s FROM generate_series(%d, %d) id", largeText, 1000*batch+1, 1000*batch+1000))
 	}
 	requireMentions(t, p.awaitError(f, ""), "data-dir is full", "only copy")
+	if used := p.metrics()["tailrace_disk_used_bytes"]; used == 0 || used > 96<<20 {
+		t.Errorf("data-dir holds %.0f MiB under a quota of 64", used/(1<<20))
+	}
 	p.command("resume", f.name).require(0)
 	p.wait()
 	l.requireSameRows()

@@ -68,8 +68,8 @@ func (w *writer) write(ctx context.Context, batch *change.Batch) (err error) {
 	rows := batch.Rows
 	overwrites := batch.Replaces != nil || (w.group.Overwrite || w.overwriting) && rows[0].Op == change.Read
 	if !overwrites && rows[0].Op == change.Read && w.target.existingRows == config.ExistingRowsMerge {
-		// Rows from before the copy that hold its unique values must go first, which parallel lanes cannot see to.
-		if p, _ := w.target.planFor(rows[0].Table); p.otherUniques {
+		// Rows from before the copy that hold its unique values or its documents must give way first, which parallel lanes cannot see to.
+		if p, _ := w.target.planFor(rows[0].Table); p.otherUniques || p.hasJSON() {
 			if overwrites, err = w.target.writesInPlace(ctx, p); err != nil {
 				return err
 			}
