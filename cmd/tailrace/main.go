@@ -1,4 +1,4 @@
-// Command tailrace copies tables from MySQL into MySQL, Kafka or a file, and keeps them current.
+// Command tailrace copies tables from MySQL or PostgreSQL into MySQL, Kafka or a file, and keeps them current.
 package main
 
 import (
@@ -35,9 +35,21 @@ func execute() int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
+	err := rootCommand().ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "tailrace:", printableLines(err.Error()))
+	if errors.As(err, new(failure)) && !errors.Is(err, engine.ErrConfiguration) && !errors.As(err, new(api.UsageError)) {
+		return exitFailed
+	}
+	return exitUsage
+}
+
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "tailrace",
-		Short:         "Copy tables from MySQL into MySQL, Kafka or a file, and keep them current",
+		Short:         "Copy tables from MySQL or PostgreSQL into MySQL, Kafka or a file, and keep them current",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -50,16 +62,7 @@ func execute() int {
 		pauseCommand(), resumeCommand(), resyncCommand(), skipCommand(), approveCommand())
 	root.AddCommand(verifyCommand(), cutoverCommand(), teardownCommand(), versionCommand())
 	addCompletions(root)
-
-	err := root.ExecuteContext(ctx)
-	if err == nil {
-		return 0
-	}
-	fmt.Fprintln(os.Stderr, "tailrace:", printableLines(err.Error()))
-	if errors.As(err, new(failure)) && !errors.Is(err, engine.ErrConfiguration) && !errors.As(err, new(api.UsageError)) {
-		return exitFailed
-	}
-	return exitUsage
+	return root
 }
 
 func configPath(command *cobra.Command) string { return command.Flag("config").Value.String() }
