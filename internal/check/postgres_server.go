@@ -56,6 +56,9 @@ func (p *postgresSource) checkServer(ctx context.Context, s *Section) bool {
 		s.add(Warning, "the database's encoding is SQL_ASCII, so it may hold text that is not UTF-8, which the server refuses to send; that would stop the whole source",
 			"make sure that the application writes only UTF-8")
 	}
+	if counts, err := pgconnect.CountsAsStandby(ctx, p.conn); !s.failed(ctx, "read the source's settings", err) && counts {
+		s.add(Problem, pgconnect.StandbyCause, pgconnect.StandbyRemedy)
+	}
 	exists, active := p.checkSlot(ctx, s)
 	f.checkRoom(s, exists, active)
 	if f.freeSenders > 0 {

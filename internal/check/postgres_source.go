@@ -96,6 +96,7 @@ func (p *postgresSource) survey(ctx context.Context, s *Section, feeds []*config
 	})
 	if !p.options.Brief {
 		s.failed(ctx, "read the tables' sizes", p.readSizes(ctx, tables))
+		s.failed(ctx, "look at the publication's other tables", p.checkOtherPublished(ctx, s, tables))
 		held.objects, err = p.listObjects(ctx)
 		s.failed(ctx, "list the views, triggers and routines", err)
 	}
@@ -129,6 +130,39 @@ func (p *postgresSource) inspect(ctx context.Context, t *Table, found *postgresT
 		return err
 	}
 	return standing.Refusal()
+}
+
+// checkOtherPublished finds the tables that no changefeed has, and that another's publication harms.
+func (p *postgresSource) checkOtherPublished(ctx context.Context, s *Section, carried []*Table) error {
+	if p.publication.Ours {
+		return nil
+	}
+	var others []uint32
+	var oid uint32
+	var name change.Name
+	err := p.each(ctx, `SELECT c.oid, schemaname::text, tablename::text FROM pg_publication_tables
+		JOIN pg_namespace n ON n.nspname = schemaname JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = tablename WHERE pubname = $1::text`,
+		[]any{p.publication.Name}, []any{&oid, &name.Schema, &name.Table}, func() {
+			if find(carried, name) == nil {
+				others = append(others, oid)
+			}
+		})
+	if err != nil {
+		return err
+	}
+	for _, oid := range others {
+		standing, err := p.publication.Inspect(ctx, p.conn, oid)
+		if errors.Is(err, source.ErrNoTable) {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		if harm := standing.Harm(); harm != nil {
+			s.add(Warning, "the publication "+p.publication.Name+" has a table that no changefeed needs, and harms it", harm.Error())
+		}
+	}
+	return nil
 }
 
 // each calls visit for every row of a query, which it has scanned into the given values.

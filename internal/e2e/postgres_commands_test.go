@@ -68,6 +68,14 @@ func TestCheckOnPostgresPrintsFixesThatMend(t *testing.T) {
 	})
 }
 
+func TestCheckOnPostgresFindsTablesThatAPublicationHarms(t *testing.T) {
+	t.Parallel()
+	l := newPostgresLab(t)
+	l.onSource("CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE scratch (n int); CREATE PUBLICATION mine FOR TABLES IN SCHEMA " + l.db)
+	p := l.tailrace(l.top(keys{"publication": "mine"}), l.mysqlFeed().with("tables", []string{l.db + ".t"}))
+	requireMentions(t, p.command("check").stdoutOf(0), "no changefeed needs", "scratch has no replica identity")
+}
+
 func TestCheckOnPostgresFindsWrongSettings(t *testing.T) {
 	t.Parallel()
 	server, err := testenv.StartPostgres(t.Context(), testenv.PostgresOptions{Settings: []string{"wal_level=replica", "max_replication_slots=1", "max_wal_senders=2"}})

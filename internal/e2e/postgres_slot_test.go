@@ -197,3 +197,40 @@ func TestLateChangefeedCatchesUpFromACopyOfTheSlot(t *testing.T) {
 		return l.sourceValue("SELECT count(*) FROM pg_replication_slots WHERE database = $1", l.db) == "1"
 	})
 }
+
+func TestTailraceNeverStandsInForASynchronousStandby(t *testing.T) {
+	t.Parallel()
+	l := newPostgresLabOn(t, ownPostgres(t), sharedTarget(t))
+	l.onSource("CREATE TABLE t (id serial PRIMARY KEY)")
+	p := l.tailrace(nil, l.mysqlFeed())
+	p.start()
+	p.wait()
+	setStandbys := func(names string) {
+		l.onSource("ALTER SYSTEM SET synchronous_standby_names = '" + names + "'; SELECT pg_reload_conf()")
+	}
+	setStandbys("ANY 1 (east, *)")
+	until(t, "the log has the cause", func() bool {
+		l.onSource("SET synchronous_commit = local; INSERT INTO t DEFAULT VALUES")
+		return strings.Contains(p.log(), "the slot stands still")
+	})
+	committed := make(chan error, 1)
+	go func() {
+		_, err := l.DB.ExecContext(t.Context(), "INSERT INTO t VALUES (0)")
+		committed <- err
+	}()
+	awaitsStandby := func() bool {
+		return l.sourceValue("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'") == "1"
+	}
+	until(t, "the commit waits", awaitsStandby)
+	p.wait()
+	requireMentions(t, p.command("check").stdoutOf(1), "synchronous_standby_names matches Tailrace", "by name")
+	if p.stop(); !awaitsStandby() { // a stop confirms all that was delivered
+		t.Fatal("a commit was released that no standby has")
+	}
+	setStandbys("")
+	must(t, <-committed)
+	p.start()
+	l.awaitSlotPast(l.writeAndMark("INSERT INTO t DEFAULT VALUES"))
+	p.wait()
+	l.requireSameRows()
+}

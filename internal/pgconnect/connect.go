@@ -85,7 +85,7 @@ func Config(uri config.URI) (*pgx.ConnConfig, error) {
 	settings.DialFunc = (&net.Dialer{KeepAliveConfig: probes}).DialContext
 	// With row_security off, a policy fails a read instead of hiding rows from it.
 	settings.RuntimeParams = map[string]string{
-		"application_name": "tailrace", "row_security": "off", "synchronous_commit": "local",
+		"application_name": applicationName, "row_security": "off", "synchronous_commit": "local",
 		"default_transaction_isolation": "read committed", "default_transaction_read_only": "off", "jit": "off",
 		"statement_timeout": "0", "idle_in_transaction_session_timeout": "0", "idle_session_timeout": "0", "lock_timeout": "5s",
 	}

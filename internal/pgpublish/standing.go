@@ -38,18 +38,25 @@ SELECT n.nspname::text, c.relname::text, ` + Membership + `, c.relkind = 'p', c.
 	pg_has_role(c.relowner, 'USAGE'), has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE'),
 	row_security_active(c.oid), current_user::text, c.relowner::regrole::text,
 	EXISTS (SELECT FROM pg_publication_rel WHERE prpubid = p.oid AND prrelid = c.oid AND (prqual IS NOT NULL OR prattrs IS NOT NULL)),
+	unlisted, concat_ws(',', CASE WHEN NOT $3 THEN p.xmin END, (SELECT xmin FROM pg_depend
+		WHERE unlisted AND NOT p.puballtables AND classid = 'pg_class'::regclass AND objid = c.oid AND refclassid = 'pg_namespace'::regclass)),
 	(SELECT json_agg(json_build_object(
 		'Name', l.oid::regclass::text, 'Identity', ` + identityOf + `,
 		'Logged', l.relpersistence = 'p' AND l.relkind <> 'f',
 		'Generated', (SELECT string_agg(DISTINCT attgenerated::text, '') FROM pg_attribute
 			WHERE attrelid = l.oid AND NOT attisdropped AND attgenerated <> '')) ORDER BY l.oid <> c.oid, l.oid)
 	FROM pg_class l WHERE l.oid IN ` + Tree + ` AND (l.oid = c.oid OR l.relkind <> 'p'))
-FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace LEFT JOIN pg_publication p ON p.pubname = $1::text
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace LEFT JOIN pg_publication p ON p.pubname = $1::text,
+	LATERAL (SELECT NOT $3 AND NOT EXISTS (SELECT FROM pg_publication_rel WHERE prpubid = p.oid AND prrelid = c.oid)) listing (unlisted)
 WHERE c.oid = $2::oid`
 
 // Standing is how a table stands with a publication.
 type Standing struct {
 	Membership uint32 // see [Membership]
+	// Unlisted is set if another's publication does not name the table itself, which can then be made unlogged.
+	Unlisted bool
+	// Terms changes when another's publication is altered, or the table leaves the schema by which that holds it.
+	Terms string
 
 	publication                                *Publication
 	name                                       change.Name
@@ -67,8 +74,8 @@ type part struct {
 // Inspect returns a table's standing, or source.ErrNoTable.
 func (p *Publication) Inspect(ctx context.Context, conn *pgx.Conn, oid uint32) (*Standing, error) {
 	s := &Standing{publication: p}
-	err := conn.QueryRow(ctx, standingQuery, p.Name, oid).Scan(&s.name.Schema, &s.name.Table, &s.Membership, &s.partitioned, &s.isPartition,
-		&s.owned, &s.readable, &s.hidesRows, &s.user, &s.owner, &s.partlyFiltered, &s.parts)
+	err := conn.QueryRow(ctx, standingQuery, p.Name, oid, p.Ours).Scan(&s.name.Schema, &s.name.Table, &s.Membership, &s.partitioned, &s.isPartition,
+		&s.owned, &s.readable, &s.hidesRows, &s.user, &s.owner, &s.partlyFiltered, &s.Unlisted, &s.Terms, &s.parts)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, source.ErrNoTable
 	}

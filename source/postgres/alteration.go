@@ -14,10 +14,12 @@ import (
 
 // alteration is what a table has become.
 type alteration struct {
-	relation  *pgtypes.Relation
-	storage   storage
-	rewritten bool   // so an ALTER may have computed new values
-	doubt     string // why the table must be copied again, if it must
+	relation       *pgtypes.Relation
+	storage        storage
+	rewritten      bool                      // so an ALTER may have computed new values
+	hadBriefColumn bool                      // one was added and dropped since
+	newLabels      map[int16]map[string]bool // see traces
+	doubt          string                    // why the table must be copied again, if it must
 }
 
 func (r *reader) plan(before *change.Table, a *alteration) (*change.DDL, error) {
@@ -36,14 +38,19 @@ func (a *alteration) plan(before *change.Table) (*change.DDL, error) {
 		return nil, untold{err}
 	}
 	after = a.storage.attachTo(after.WithoutCreate())
-	fill := map[string][]byte{}
+	fill, spellings := map[string][]byte{}, storageOf(before).Spellings
 	for i := range after.Columns {
 		column := &after.Columns[i]
 		if old := columnNumbered(before, column.Origin.Number); old == nil {
 			fill[column.Name] = a.judgeAdded(before, after, i)
 		} else if err := a.judgeKept(old, column); err != nil {
 			return nil, err
+		} else {
+			a.judgeSpelling(spellings[column.Origin.Number], old, column)
 		}
+	}
+	if a.mayHaveLookedAlike(before, after) {
+		a.doubt = "a new column may have taken the place of one like it"
 	}
 	if old, key := keyNumbers(before), keyNumbers(after); !slices.Equal(old, key) {
 		isNew := func(number int16) bool { return columnNumbered(before, number) == nil }
@@ -63,18 +70,25 @@ func (a *alteration) plan(before *change.Table) (*change.DDL, error) {
 	return &change.DDL{Kind: change.AlterTable, Statement: statement, Effects: []change.Effect{effect}}, nil
 }
 
+// mayHaveLookedAlike reports whether rows may have gone by with other columns than the old ones, under their names
+// and types. For that, one column must have gone, and a new one of the last one's type have come.
+func (a *alteration) mayHaveLookedAlike(before, after *change.Table) bool {
+	last := &before.Columns[len(before.Columns)-1]
+	isGone := func(old change.Column) bool { return columnNumbered(after, old.Origin.Number) == nil }
+	isLike := func(column change.Column) bool {
+		return columnNumbered(before, column.Origin.Number) == nil && (column.Origin.OID == last.Origin.OID || a.rewritten || pgtypes.Widens(last, &column))
+	}
+	return slices.ContainsFunc(before.Columns, isGone) && (a.hadBriefColumn || slices.ContainsFunc(after.Columns, isLike))
+}
+
 // judgeAdded returns the value that the old rows have in a new column.
 func (a *alteration) judgeAdded(before, after *change.Table, at int) []byte {
-	column, last := &after.Columns[at], before.Columns[len(before.Columns)-1].Origin
+	column := &after.Columns[at]
 	missing := a.relation.Attributes[slices.IndexFunc(a.relation.Attributes, func(each pgtypes.Attribute) bool {
 		return each.Origin.Number == column.Origin.Number
 	})].Missing
-	switch {
-	case column.Origin.Number <= storageOf(before).Highest, missing == nil && a.rewritten:
+	if column.Origin.Number <= storageOf(before).Highest || missing == nil && a.rewritten {
 		a.doubt = fmt.Sprintf("the values of its new column %q were computed", column.Name)
-	case last.OID == column.Origin.OID && columnNumbered(after, last.Number) == nil:
-		// Rows may have gone by meanwhile in a shape that looked like the old one.
-		a.doubt = fmt.Sprintf("its new column %q took the place of one like it", column.Name)
 	}
 	if missing == nil {
 		return nil
@@ -95,8 +109,6 @@ func (a *alteration) judgeKept(old, column *change.Column) error {
 			column.Name, typeName(old), typeName(column))
 	case retyped && a.rewritten:
 		a.doubt = fmt.Sprintf("its column %q was rewritten as another type", column.Name)
-	case !isSubsequence(from.Labels, to.Labels):
-		a.doubt = fmt.Sprintf("a label in the type of its column %q was renamed", column.Name)
 	}
 	return nil
 }
@@ -110,15 +122,6 @@ func typeName(column *change.Column) string {
 		name += " (stored as " + pgtypes.TypeText(column) + ")"
 	}
 	return name
-}
-
-func isSubsequence(some, all []string) bool {
-	for _, label := range all {
-		if len(some) > 0 && some[0] == label {
-			some = some[1:]
-		}
-	}
-	return len(some) == 0
 }
 
 func keyNumbers(table *change.Table) (numbers []int16) {

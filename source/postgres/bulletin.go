@@ -97,13 +97,8 @@ func (r *reader) applyBulletin(b *bulletin) error {
 		if err != nil {
 			return err
 		}
-		if rel := r.relations[n.OID]; rel != nil && n.Facts != nil {
-			files := n.Facts.filesByOID()
-			for oid := range rel.partitions {
-				if _, kept := files[oid]; !kept {
-					delete(rel.partitions, oid)
-				}
-			}
+		if n.Facts != nil {
+			r.forgetTraces(&n)
 		}
 	}
 	for i, n := range b.Tables {
@@ -127,6 +122,24 @@ func (r *reader) applyBulletin(b *bulletin) error {
 		delete(r.relations, oid)
 	}
 	return nil
+}
+
+// forgetTraces drops those that a notice has accounted for.
+func (r *reader) forgetTraces(n *notice) {
+	delete(r.attached, n.OID)
+	rel := r.relations[n.OID]
+	if rel == nil {
+		return
+	}
+	if rel.newLabels = nil; rel.table != nil {
+		rel.labels = labelsOf(rel.table)
+	}
+	files := n.Facts.filesByOID()
+	for oid := range rel.partitions {
+		if _, kept := files[oid]; !kept {
+			delete(rel.partitions, oid)
+		}
+	}
 }
 
 func (r *reader) applyDrops(b *bulletin) error {
@@ -195,11 +208,16 @@ func (r *reader) follow(before *change.Table, n *notice) (*change.DDL, error) {
 	case n.Relation == nil:
 		return nil, nil
 	}
-	var written map[uint32]bool
+	var seen traces
 	if rel := r.relations[n.OID]; rel != nil {
-		written = rel.partitions
+		seen = rel.traces
 	}
-	return r.plan(before, &alteration{
-		relation: n.Relation, storage: n.Facts.storage(n.Membership), rewritten: n.Facts.rewrittenSince(old), doubt: n.Facts.doubtSince(old, written),
-	})
+	a := &alteration{
+		relation: n.Relation, storage: n.Facts.storage(n.Membership), rewritten: n.Facts.rewrittenSince(old),
+		hadBriefColumn: n.Facts.hadBriefColumnSince(old), newLabels: seen.newLabels, doubt: n.Facts.doubtSince(old, seen),
+	}
+	if r.attached[n.OID] {
+		a.doubt = "it was written while it was another table's partition"
+	}
+	return r.plan(before, a)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
+	"go.uber.org/zap"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/pgcatalog"
@@ -156,10 +157,15 @@ func (d *driver) announce(ctx context.Context, conn *pgx.Conn, publication *pgpu
 	table.membership = n.Membership
 	if harm := standing.Harm(); harm != nil && publication.Ours && n.Membership != 0 {
 		if err := d.withdraw(ctx, conn, publication, n.OID, table, harm.Error()); err != nil {
+			if !table.stuck && ctx.Err() == nil {
+				d.log.Error("UPDATE and DELETE on the table fail, and it cannot be taken out of the publication yet; "+
+					"end what holds its lock, such as an index build or VACUUM", zap.Stringer("table", name), zap.NamedError("cause", harm), zap.Error(err))
+			}
+			table.stuck = true
 			return nil, err
 		}
 	}
-	table.version = versions[n.OID]
+	table.version, table.stuck = versions[n.OID], false
 	return n, nil
 }
 
@@ -175,6 +181,7 @@ func (n *notice) read(ctx context.Context, conn *pgx.Conn, publication *pgpublis
 	if n.Facts, err = readFacts(ctx, conn, n.OID, true); err != nil {
 		return err
 	}
+	n.Facts.Terms, n.Facts.Unlisted = standing.Terms, standing.Unlisted
 	publication.Adjust(n.Relation)
 	for i := range n.Relation.Attributes {
 		attribute := &n.Relation.Attributes[i]

@@ -44,6 +44,7 @@ type link struct {
 	large   int64 // the size of the last message, if it has a buffer of its own
 
 	confirmable func() lsn
+	mayConfirm  func(context.Context) bool
 	confirmed   lsn // the reporter's
 	sent        atomic.Uint64
 	starved     atomic.Bool
@@ -74,13 +75,13 @@ func openLink(ctx context.Context, conn *pgconn.PgConn, command string, account 
 	return l, nil
 }
 
-// startReports has the slot, which stands at confirmed, follow what confirmable returns.
-func (l *link) startReports(confirmed lsn, confirmable func() lsn) {
-	l.confirmed, l.confirmable = confirmed, confirmable
+// startReports has the slot, which stands at confirmed, follow what confirmable returns, while mayConfirm agrees.
+func (l *link) startReports(confirmed lsn, confirmable func() lsn, mayConfirm func(context.Context) bool) {
+	l.confirmed, l.confirmable, l.mayConfirm = confirmed, confirmable, mayConfirm
 	l.reporter.Go(func() {
 		ticker := time.NewTicker(reportInterval)
 		defer ticker.Stop()
-		for ping := false; l.report(serverPatience, ping) == nil; {
+		for ping := false; l.report(l.ctx, serverPatience, ping) == nil; {
 			select {
 			case <-ticker.C:
 				ping = l.starved.Load()
@@ -94,10 +95,12 @@ func (l *link) startReports(confirmed lsn, confirmable func() lsn) {
 }
 
 // report ends with a status that confirms nothing. A server that shuts down waits until the last one confirms all
-// that it sent, unless that names no flushed position at all. Nor can it then take us for a synchronous standby.
-func (l *link) report(patience time.Duration, ping bool) error {
+// that it sent, unless that names no flushed position at all.
+func (l *link) report(ctx context.Context, patience time.Duration, ping bool) error {
+	ctx, cancel := context.WithTimeout(ctx, patience/3) // the status is still due if the question goes unanswered
+	defer cancel()
 	var statuses []pgproto3.FrontendMessage
-	if next := l.confirmable(); next > l.confirmed {
+	if next := l.confirmable(); next > l.confirmed && l.mayConfirm(ctx) {
 		l.confirmed, statuses = next, append(statuses, l.status(next, false))
 	}
 	return l.send(patience, append(statuses, l.status(0, ping))...)
@@ -228,7 +231,7 @@ func (l *link) close() {
 	defer cutOff.Stop()
 	close(l.quit)
 	l.reporter.Wait()
-	if l.confirmable != nil && l.report(farewell, false) != nil {
+	if l.confirmable != nil && l.report(context.WithoutCancel(l.ctx), farewell, false) != nil {
 		return
 	}
 	if l.send(farewell, &pgproto3.Terminate{}) == nil && l.conn.SetReadDeadline(time.Time{}) == nil {

@@ -79,7 +79,7 @@ func (d *driver) connectAndRead(r *reader, isMain bool) error {
 	if err != nil {
 		return err
 	}
-	link.startReports(state.confirmed, confirmable)
+	link.startReports(state.confirmed, confirmable, d.mayConfirm)
 	if state.confirmed > r.at.lsn {
 		if isMain {
 			d.surveyor.amnesia.Store(true) // its bulletins may lie in the gap

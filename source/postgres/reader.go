@@ -22,7 +22,8 @@ type reader struct {
 	promised bool          // the last Commit said that more would follow
 
 	relations map[uint32]*relation
-	described []uint32 // the relations that were sent since the last change
+	described []uint32        // the relations that were sent since the last change
+	attached  map[uint32]bool // the tables that were written as partitions since their own last bulletins
 
 	txn      change.Txn // with the Sequence 0
 	inTxn    bool
@@ -32,7 +33,7 @@ type reader struct {
 }
 
 func newReader(ctx context.Context, d *driver, from point, handler source.Handler) *reader {
-	r := &reader{ctx: ctx, driver: d, handler: handler, at: from, relations: map[uint32]*relation{}}
+	r := &reader{ctx: ctx, driver: d, handler: handler, at: from, relations: map[uint32]*relation{}, attached: map[uint32]bool{}}
 	r.reached.Store(uint64(from.lsn))
 	return r
 }

@@ -19,18 +19,18 @@ type relation struct {
 	identity byte
 	columns  []logColumn
 
-	// partitions are those that its changes have come from since its last bulletin.
-	partitions map[uint32]bool
-	lean       map[uint32]bool // those that log only the key of an old row
-	segment    uint64          // the serial of the last that it was in
-	faulted    uint64          // likewise, in which it got a fault
+	traces
+	lean    map[uint32]bool // the partitions that log only the key of an old row
+	segment uint64          // the serial of the last that it was in
+	faulted uint64          // likewise, in which it got a fault
 
 	// These hold once bound is set, for as long as the catalog has named under the relation's name.
-	bound bool
-	named *change.Table
-	table *change.Table // nil if it is not tracked
-	codec *pgtypes.Codec
-	inKey []bool
+	bound  bool
+	named  *change.Table
+	table  *change.Table // nil if it is not tracked
+	codec  *pgtypes.Codec
+	inKey  []bool
+	labels map[int]map[string]bool // those that are known, by a column's place
 }
 
 func newRelation(m *pglogrepl.RelationMessage) *relation {
@@ -84,6 +84,7 @@ func (rel *relation) bind(catalog source.Catalog) bool {
 	rel.bound, rel.named, rel.table = table == nil || table == named && rel.fits(table), named, nil
 	if rel.bound && table != nil {
 		rel.table, rel.codec, rel.inKey = table, pgtypes.NewCodec(table), make([]bool, len(table.Columns))
+		rel.labels = labelsOf(table)
 		for _, i := range table.Key {
 			rel.inKey[i] = true
 		}

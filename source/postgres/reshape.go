@@ -46,6 +46,7 @@ func deduce(before *change.Table, rel *relation, now *facts, readType func(uint3
 		return nil, cannotTell("its columns were altered several times, and the log does not tell which became which")
 	}
 	a := &alteration{relation: &pgtypes.Relation{Database: before.Origin.Database, OID: rel.oid, Name: rel.name}, storage: storageOf(before)}
+	a.hadBriefColumn = now.hadBriefColumnSince(a.storage)
 	if a.rewritten = now.rewrittenSince(a.storage); !certain {
 		a.doubt = "its columns were altered several times"
 	}

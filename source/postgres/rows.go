@@ -50,6 +50,9 @@ func (r *reader) row(rel *relation, message []byte, at lsn) error {
 		rel.faulted = r.segment.serial
 		return r.handler.Fault([]change.Name{name}, err)
 	}
+	if rel.labels != nil && r.images.row.Op != change.Delete {
+		rel.noteLabels(r.images.current)
+	}
 	r.images.row.Offset = uint64(at)
 	return r.handler.Row(&r.images.row)
 }

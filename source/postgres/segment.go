@@ -81,7 +81,7 @@ func (r *reader) describe(m *pglogrepl.RelationMessage) error {
 	if old == nil {
 		return nil
 	}
-	if rel.partitions, rel.lean = old.partitions, old.lean; old.segment != r.segment.serial {
+	if rel.traces, rel.lean = old.traces, old.lean; old.segment != r.segment.serial {
 		return nil
 	}
 	return r.cutSegment()
@@ -103,7 +103,9 @@ func (r *reader) change(message []byte, at lsn) error {
 	if err != nil {
 		return err
 	}
-	r.notePartitions(rel)
+	if r.notePartitions(rel); rel.truncatedIn == r.txn.Thread {
+		rel.refilledIn = r.txn.Thread
+	}
 	s := &r.segment
 	if rel.segment != s.serial {
 		if err := r.join(rel); err != nil {
@@ -140,6 +142,7 @@ func (r *reader) notePartitions(root *relation) {
 			root.partitions[oid] = true
 			surveyor.surprise(&surveyor.suspects, root.oid)
 		}
+		r.attached[oid] = true
 		if partition.identity != pgtypes.IdentityFull {
 			root.lean[oid] = true
 		} else if root.segment != r.segment.serial { // else earlier rows may be held
@@ -295,7 +298,7 @@ func (r *reader) truncate(oids []uint32) error {
 		if err != nil {
 			return err
 		}
-		s.relations = append(s.relations, rel)
+		rel.truncatedIn, s.relations = r.txn.Thread, append(s.relations, rel)
 	}
 	if err := r.settle(true); err != nil {
 		return err

@@ -30,6 +30,7 @@ type slot struct {
 	created  atomic.Bool   // by this process
 	reader   atomic.Uint32 // the server's process that Follow reads from, or 0
 	followed atomic.Bool   // Follow has held the slot at some time
+	frozen   atomic.Bool   // see mayConfirm
 }
 
 // slotState is a row of pg_replication_slots.
@@ -139,6 +140,23 @@ func (d *driver) Release(before source.Point) {
 	if ok && p.system == d.pointAt(0).system {
 		d.slot.released.Store(uint64(p.lsn))
 	}
+}
+
+// mayConfirm keeps all slots where they are while the server would take a confirmation for a standby's. It asks each
+// time, since the setting can be reloaded.
+func (d *driver) mayConfirm(ctx context.Context) bool {
+	var counts bool
+	err := d.with(ctx, d.control, func(conn *pgx.Conn) (err error) {
+		counts, err = pgconnect.CountsAsStandby(ctx, conn)
+		return err
+	})
+	if err != nil {
+		return false // the reader reports it if the server cannot be reached
+	}
+	if was := d.slot.frozen.Swap(counts); counts && !was {
+		d.log.Error("the slot stands still and the source keeps its WAL: "+pgconnect.StandbyCause+"; "+pgconnect.StandbyRemedy, zap.String("slot", d.replication.Slot))
+	}
+	return !counts
 }
 
 func (d *driver) Kept() int64 { return d.slot.kept.Load() }

@@ -19,6 +19,9 @@ type storage struct {
 	// Versions has, by its number, the transaction that last changed a column.
 	Versions map[int16]uint32 `json:"versions"`
 	Files    []file           `json:"files"` // the table's, then its partitions'
+	// Spellings has those of columnFacts, by their numbers.
+	Spellings map[int16][]string `json:"spellings,omitempty"`
+	Terms     string             `json:"terms,omitempty"` // see pgpublish.Standing
 	// Truncated is the transaction that has truncated a partitioned table since.
 	Truncated uint32 `json:"truncated,omitempty"`
 }
@@ -52,6 +55,9 @@ type facts struct {
 	Highest int16
 	Columns []columnFacts
 	Files   []fileFacts
+	// These are those of pgpublish.Standing.
+	Terms    string `json:",omitempty"`
+	Unlisted bool   `json:",omitempty"`
 }
 
 type columnFacts struct {
@@ -64,6 +70,8 @@ type columnFacts struct {
 	Generated string  `json:",omitempty"` // attgenerated
 	Missing   *string `json:",omitempty"` // the value in older rows
 	Version   uint32
+	// Spellings are the labels of all enums within its type, and the attributes of all composites, with their numbers.
+	Spellings []string `json:",omitempty"`
 }
 
 type fileFacts struct {
@@ -73,13 +81,25 @@ type fileFacts struct {
 	Empty  bool
 }
 
+// spellingsQuery is part of a query in which a is a row of pg_attribute. Users' types have numbers from 16384 on.
+const spellingsQuery = `CASE WHEN a.atttypid >= 16384 THEN ARRAY(
+	WITH RECURSIVE types (oid) AS (
+		SELECT a.atttypid UNION SELECT part.oid FROM types JOIN pg_type t ON t.oid = types.oid, LATERAL (
+			VALUES (t.typbasetype), (t.typelem) UNION ALL SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid)
+			UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0) part (oid)
+		WHERE part.oid >= 16384)
+	SELECT spelling FROM types JOIN pg_type t ON t.oid = types.oid, LATERAL (
+		SELECT oid || ':' || enumlabel FROM pg_enum WHERE enumtypid = t.oid
+		UNION ALL SELECT attrelid || '.' || attnum FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped) found (spelling)
+	ORDER BY spelling COLLATE "C") END`
+
 // factsQuery locks nothing, unless it is asked for sizes. A partitioned table has its missing values in its
 // partitions. Attaching one rewrites the rows of its columns, but not those of its system columns.
 const factsQuery = `
 SELECT c.relnatts,
 	(SELECT json_agg(json_build_object(
 		'Name', a.attname, 'Number', a.attnum, 'Type', a.atttypid::int8, 'Modifier', a.atttypmod, 'NotNull', a.attnotnull,
-		'Generated', a.attgenerated::text, 'Version', a.xmin::text::int8,
+		'Generated', a.attgenerated::text, 'Version', a.xmin::text::int8, 'Spellings', ` + spellingsQuery + `,
 		'Default', (SELECT pg_get_expr(adbin, 0) FROM pg_attrdef WHERE adrelid = c.oid AND adnum = a.attnum AND a.attgenerated = ''),
 		'Missing', (SELECT array_to_string(m.attmissingval, '') FROM pg_attribute m
 			WHERE m.attrelid = ANY (tree.oids) AND m.attname = a.attname AND m.atthasmissing ORDER BY m.attrelid LIMIT 1)) ORDER BY a.attnum)
@@ -105,9 +125,12 @@ func readFacts(ctx context.Context, conn *pgx.Conn, oid uint32, sizes bool) (*fa
 }
 
 func (f *facts) storage(membership uint32) storage {
-	s := storage{Membership: membership, Highest: f.Highest, Versions: map[int16]uint32{}}
+	s := storage{Membership: membership, Highest: f.Highest, Versions: map[int16]uint32{}, Spellings: map[int16][]string{}, Terms: f.Terms}
 	for _, column := range f.Columns {
 		s.Versions[column.Number] = column.Version
+		if len(column.Spellings) > 0 {
+			s.Spellings[column.Number] = column.Spellings
+		}
 	}
 	for _, each := range f.Files {
 		s.Files = append(s.Files, each.file)
@@ -132,54 +155,4 @@ func (f *facts) filesByOID() map[uint32]fileFacts {
 		files[each.OID] = each
 	}
 	return files
-}
-
-// rewrittenSince reports whether the rows may have been written anew, as by VACUUM FULL, TRUNCATE or an ALTER.
-func (f *facts) rewrittenSince(before storage) bool {
-	if f == nil {
-		return true
-	}
-	files := f.filesByOID()
-	return slices.ContainsFunc(before.Files, func(old file) bool { return files[old.OID].Node != old.Node })
-}
-
-// doubtSince returns why the rows may not be those that the log has shown, or "". written has the partitions from
-// which changes have come meanwhile.
-func (f *facts) doubtSince(before storage, written map[uint32]bool) string {
-	if f.rewrittenSince(before) && !before.partitioned() {
-		if slices.ContainsFunc(f.Columns, func(column columnFacts) bool { return column.Version != before.Versions[column.Number] }) {
-			return "it was rewritten, and a column altered"
-		}
-	}
-	if !before.partitioned() {
-		return ""
-	}
-	const left = "a partition was detached or dropped"
-	files := f.filesByOID()
-	for oid := range written {
-		if _, kept := files[oid]; !kept {
-			return left
-		}
-	}
-	for _, old := range before.Files {
-		switch now, kept := files[old.OID]; {
-		case !kept || now.Link != old.Link:
-			return left
-		case now.Node != old.Node && now.Writer != before.Truncated:
-			return "a partition was truncated or rewritten"
-		}
-		delete(files, old.OID)
-	}
-	var attached, filled bool
-	for _, added := range files {
-		attached, filled = attached || !added.Born, filled || !added.Empty
-		// One that is rewritten gets another node than its OID.
-		if added.Node != 0 && added.Node != added.OID && added.Writer != before.Truncated && written[added.OID] {
-			return "a new partition was truncated or rewritten"
-		}
-	}
-	if attached && filled {
-		return "a partition with rows was attached"
-	}
-	return ""
 }

@@ -57,6 +57,7 @@ type surveyed struct {
 	name       change.Name
 	membership uint32
 	version    string // of the definition that was last announced
+	stuck      bool   // it has been reported that it cannot be taken out
 	unwanted   int    // for how many rounds no changefeed has had it
 }
 
@@ -66,6 +67,12 @@ FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace LEFT JOIN pg_publi
 WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND c.relpersistence <> 't' AND n.nspname NOT IN ('pg_catalog', 'information_schema')
 ORDER BY c.oid`
 
+// typesVersion sums up the transactions that last wrote any enum's labels, or the attributes of any composite in use.
+const typesVersion = `(SELECT sum(version::text::int8) FROM (
+	SELECT xmin FROM pg_enum UNION ALL SELECT xmin FROM pg_attribute WHERE attrelid IN (
+		SELECT t.typrelid FROM pg_depend d JOIN pg_type used ON used.oid = d.refobjid JOIN pg_type t ON t.oid = CASE used.typelem WHEN 0 THEN used.oid ELSE used.typelem END
+		WHERE d.refclassid = 'pg_type'::regclass AND d.deptype = 'n')) written (version))`
+
 // versionQuery sums up the transactions that last wrote the catalog's rows about each table. It locks none of them.
 const versionQuery = `
 SELECT c.oid, md5(concat_ws(';', c.relnamespace, (SELECT xmin FROM pg_publication WHERE pubname = $2::text AND $3),
@@ -73,7 +80,7 @@ SELECT c.oid, md5(concat_ws(';', c.relnamespace, (SELECT xmin FROM pg_publicatio
 	(SELECT concat_ws(',', count(*), sum(xmin::text::int8)) FROM pg_index WHERE indrelid = ANY (tree.oids)),
 	(SELECT concat_ws(',', count(*), sum(xmin::text::int8)) FROM pg_attrdef WHERE adrelid = c.oid),
 	(SELECT concat_ws(',', string_agg(xmin::text, ' ' ORDER BY attnum),
-			CASE WHEN max(atttypid) >= 16384 THEN (SELECT sum(xmin::text::int8) FROM pg_enum) END)
+			CASE WHEN max(atttypid) >= 16384 THEN ` + typesVersion + ` END)
 		FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0)))
 FROM pg_class c, LATERAL (SELECT ARRAY` + pgpublish.Tree + ` oids OFFSET 0) tree
 WHERE c.oid = ANY ($1::oid[])`
