@@ -19,6 +19,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/api"
 	"github.com/tailrace-cdc/tailrace/internal/cluster"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
+	"github.com/tailrace-cdc/tailrace/internal/programpages"
 )
 
 var errInterrupted = errors.New("stopped before catching up")
@@ -52,6 +53,7 @@ func run(ctx context.Context, path string, cfg *config.Config, flags runFlags) (
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(engine.RuntimeLimit(cfg.MemoryQuota))
 	}
+	defer programpages.Bound(ctx)()
 	// Without this a closed pipe on stdout would end the process uncleanly.
 	signal.Ignore(syscall.SIGPIPE)
 	// It is never stopped, since a SIGHUP during the shutdown would then end the process.

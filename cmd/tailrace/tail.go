@@ -20,6 +20,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/check"
 	"github.com/tailrace-cdc/tailrace/internal/draft"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
+	"github.com/tailrace-cdc/tailrace/internal/programpages"
 	"github.com/tailrace-cdc/tailrace/internal/tail"
 	"github.com/tailrace-cdc/tailrace/sink"
 )
@@ -90,6 +91,7 @@ func runTail(ctx context.Context, cfg *config.Config, asText bool, messages io.W
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(engine.RuntimeLimit(cfg.MemoryQuota))
 	}
+	defer programpages.Bound(ctx)()
 	env := engine.Real()
 	if asText {
 		env.Sink = func(*config.Config, *config.Changefeed, *zap.Logger) (sink.Sink, error) {

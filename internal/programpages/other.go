@@ -1,0 +1,7 @@
+//go:build !linux
+
+package programpages
+
+func resident() int { return 0 }
+
+func release() {}
