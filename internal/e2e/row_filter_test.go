@@ -29,7 +29,11 @@ const filteredTable = `SET time_zone = '+00:00', sql_mode = '';
 			'2024-02-29 23:00:00', '-01:00:00', '{"k": "Été", "n": 2}'),
 		(3, 7, 18446744073709551614, 10.25, 1.5, 1e100, 1, 2024, 'ete ', 'ete ', 'ete ', 'ete', 'ete ', '3', 'b', '2024-03-01', '2024-03-01', '2024-03-01', '100:00:00', '{"k": "ete", "n": 2.5}'),
 		(4, 12, 5, 100, 3, -3, 2, 1999, '12abc', 'ETE', 'a_c%', 'ß', 'ETE', 'new', 'a', '1999-12-31', '1999-12-31 12:00:00', '1999-12-31 12:00:00', '12:00:00', '{"k": null, "n": "2"}');
-	INSERT INTO t (id) VALUES (5)`
+	INSERT INTO t (id) VALUES (5);
+	INSERT INTO t (id, i, u, ai, ci, cs, l1, raw, doc) VALUES
+		(6, 7, 9007199254740993, ' ete', ' ete', ' ete', ' ete', ' ete', '{"k": " ete", "n": "1", "o": {"bb": [1.0, 1e100, "\\"é\\n"], "c": true}}'),
+		(7, 1, 9007199254740992, 'ete\t', 'ete\t', 'ete \t', 'ete\t', 'ete\t', JSON_OBJECT('k', DATE '2024-01-01', 'n', 10.50, 'o', JSON_ARRAY(1.10)));
+	INSERT INTO t (id, ci, cs, doc) VALUES (8, 'ß', CONCAT('ete', _utf8mb4 0xC2A0), '{"k": "ete ", "n": 1e2}'), (9, 'ss ', ' ', '{"k": "ETE", "K": ""}')`
 
 var conditions = strings.Split(strings.ReplaceAll(`i; NOT i; i > 0; i = '7'; i <=> NULL; i IS NULL; i IS NOT TRUE; i IN (7, NULL); i NOT IN (7, NULL); i NOT IN (7, 0); i BETWEEN -7 AND 7
 i NOT BETWEEN 0 AND 7; i % 4 = 3; i % 4 = -3; i DIV 2 = 3; i / 2 = 3.5; i / 0 IS NULL; -i = 7; i & 4; i << 1 = 14; i > 0 XOR id > 3; ABS(i) = 7; SIGN(i) < 0; MOD(i, 5) = 2
@@ -44,7 +48,12 @@ e = 'paid'; e = '3'; e IN ('new', 'x'); e > 'o'; e LIKE 'p%'; e IS NULL; s = 'a,
 day = '2024-02-29'; day < '2024-03-01'; day >= '2024-02-29 00:00:01'; at > '2024-02-29 23:59:59.998'; at = '2024-03-01'; at BETWEEN '2000-01-01' AND '2024-02-29'; at > day; ts < at
 day IN ('2024-03-01', '1999-12-31'); day IS NULL; ts >= '2024-02-29 23:00:00'; DATE(at) = '2024-02-29'; YEAR(day) = 2024; MONTH(at) = 2; DAY(ts) = 29; QUARTER(day) = 4; HOUR(ts) = 23
 MINUTE(at) = 59; WEEKDAY(day) = 3; DAYOFWEEK(day) = 6; YEAR(day) = 0; day > DATE '2000-01-01'; span < '00:00:00'; span > '24:00:00'; span = '12:00'
-doc->>'$.k' = 'ete'; doc->>'$.k' = 'été'; doc->'$.n' = 2; doc->'$.n' > 2; doc->>'$.n' = 2; doc->'$.k' IS NULL; doc->'$.k' = 'ete'; JSON_EXTRACT(doc, '$.n') = '2'`, "\n", "; "), "; ")
+doc->>'$.k' = 'ete'; doc->>'$.k' = 'été'; doc->'$.n' = 2; doc->'$.n' > 2; doc->>'$.n' = 2; doc->'$.k' IS NULL; doc->'$.k' = 'ete'; JSON_EXTRACT(doc, '$.n') = '2'
+ci = ' ete'; ci < 'ete'; ci <= 'ete'; cs > 'ete'; l1 >= 'ete'; cs <=> 'ete'; ci COLLATE utf8mb4_unicode_ci = 'ss'; ci COLLATE utf8mb4_unicode_ci < 'ss'
+cs COLLATE utf8mb4_unicode_ci = 'ete'; cs COLLATE utf8mb4_unicode_ci <> 'ete'; NOT cs COLLATE utf8mb4_unicode_ci <=> 'ete'; u = '9007199254740993'; u IN (1, 9007199254740993)
+LOWER(doc->>'$.k') = 'ete'; doc->>'$.k' = ai; doc->>'$.K' = '' AND doc->>'$.k' = 'ETE'; doc->>'$.n' = '10.50'; doc->'$.n' = 10.5; doc->>'$.n' = '100.0'; doc->>'$.k' = '2024-01-01'
+doc->>'$.o' = '[1.10]'; CRC32(doc->>'$.o') % 7 = 1; doc->>'$.o' LIKE '{"c": true, "bb": [1.0, 1e100, %'; doc->>'$.*' LIKE '["ete%'; COALESCE(doc->>'$.k', 'ete') = 'ete'
+doc->'$.k' IN ('ete', 'x'); doc->'$.n' >= 1 AND doc->'$.n' <= 20; CONCAT(COALESCE(i, 0)) = '7'; COALESCE(d, i) = 7`, "\n", "; "), "; ")
 
 // filterTrial is a table's rows, for conditions that both MySQL and a filter are given.
 type filterTrial struct {
@@ -110,6 +119,20 @@ func TestRowFilterAgreesWithMySQL(t *testing.T) {
 	}
 }
 
+func TestRowFilterRefusesWhatItWouldGetWrong(t *testing.T) {
+	t.Parallel()
+	f := newFilterTrial(t)
+	for _, condition := range []string{
+		"u = 9007199254740993e0", "u IN (1, '9007199254740993')", "u + 0 = '9007199254740993'", "u BETWEEN '1' AND 9007199254740992",
+		"doc->'$.n' BETWEEN 1 AND 20", "doc->'$.k' = '2024-01-01'", "doc->'$.k' < 'a'", "doc->'$.k' = ai", "doc->>'$.k' = l1", "COALESCE(doc->>'$.x', 'ETE') = ci", "ai BETWEEN 1 AND 'z'",
+		"CONCAT(COALESCE(d, i)) = '7.000'", "ci = 0x657465", "ci = UNHEX('657465')", "ci IN ('ETE', 'x' COLLATE utf8mb4_bin)",
+	} {
+		if got, err := f.ofFilter(condition); err == nil {
+			t.Errorf("%s is accepted, and gives %s", condition, got)
+		}
+	}
+}
+
 const (
 	unaryForms = `@; -@; ~@; NOT @; ABS(@); ASCII(@); BIT_COUNT(@); CEIL(@); CHAR_LENGTH(@); CRC32(@); DATE(@); DAY(@); DAYOFWEEK(@); FLOOR(@); HEX(@); HOUR(@)
 ISNULL(@); LEFT(@, 2); LENGTH(@); LOWER(@); MD5(@); MINUTE(@); MONTH(@); QUARTER(@); RIGHT(@, 2); ROUND(@); ROUND(@, 1); SIGN(@); SUBSTRING(@, 2); TRIM(@)
@@ -124,7 +147,8 @@ func TestRowFilterIsNeverWrong(t *testing.T) {
 	f := newFilterTrial(t)
 	forms := func(text string) []string { return strings.Split(strings.ReplaceAll(text, "\n", "; "), "; ") }
 	var generated []string
-	for _, column := range f.table.Columns[1:] {
+	operands := append(slices.Clone(f.table.Columns[1:]), change.Column{Name: "doc->>'$.k'"}, change.Column{Name: "doc->>'$.n'"})
+	for _, column := range operands {
 		for _, form := range forms(unaryForms) {
 			value := "(" + strings.ReplaceAll(form, "@", column.Name) + ")"
 			generated = append(generated, value, value+" IS NULL")
@@ -132,7 +156,7 @@ func TestRowFilterIsNeverWrong(t *testing.T) {
 				generated = append(generated, value+" = "+literal, value+" < "+literal)
 			}
 		}
-		for _, other := range f.table.Columns[1:] {
+		for _, other := range operands {
 			for _, form := range forms(binaryForms) {
 				generated = append(generated, strings.NewReplacer("@", column.Name, "#", other.Name).Replace(form))
 			}

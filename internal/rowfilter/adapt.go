@@ -21,12 +21,13 @@ import (
 //   - A choice, such as COALESCE, has the collation of whichever value it takes.
 //   - A zero date has a day of the week, and CRC32 has the type of its argument.
 //   - Trailing spaces always count.
+//   - JSON_UNQUOTE gives bytes.
 //   - NOT LIKE with a constant pattern loses its NOT.
 //   - A string that is compared with a time or a large integer is not read as one.
 //   - ENUM and SET compare as bytes, so they are given to it as text, which has no number.
 func (f *Filter) adapt(expr sqlparser.Expr) (_ sqlparser.Expr, err error) {
 	adapted := sqlparser.Rewrite(expr, nil, func(c *sqlparser.Cursor) bool {
-		if err = f.checkKinds(c.Node()); err != nil {
+		if err = cmp.Or(f.checkKinds(c.Node()), f.checkCharsets(c.Node())); err != nil {
 			return false
 		}
 		var next sqlparser.Expr
@@ -37,6 +38,8 @@ func (f *Filter) adapt(expr sqlparser.Expr) (_ sqlparser.Expr, err error) {
 			next, err = f.adaptCall(n)
 		case *sqlparser.CaseExpr:
 			next, err = f.adaptChoice(n)
+		case *sqlparser.JSONUnquoteExpr:
+			next = f.convert(n, f.knownCollation(jsonCollation))
 		case *sqlparser.ComparisonExpr:
 			next, err = f.adaptComparison(n)
 		case *sqlparser.BetweenExpr:
@@ -87,6 +90,13 @@ func (f *Filter) yielding(side, other sqlparser.Expr) sqlparser.Expr {
 	theirs, _ := other.(*sqlparser.CollateExpr)
 	if !f.implied[own] || theirs == nil {
 		return side
+	}
+	// The collation of ->> wins over a literal's, but not over a column's.
+	switch {
+	case f.implied[theirs] && f.readsOnlyMembers(theirs):
+		return side
+	case f.readsOnlyMembers(own):
+		return own.Expr
 	}
 	charset, _, _ := strings.Cut(own.Collation, "_")
 	if !f.implied[theirs] || theirs.Collation == charset+"_bin" && !strings.HasSuffix(own.Collation, "_bin") {
@@ -207,7 +217,7 @@ func (f *Filter) compare(left sqlparser.Expr, operator sqlparser.ComparisonExprO
 		types[i] = typ.Type()
 	}
 	for i := range sides {
-		err := f.checkComparable(sides[i], sides[1-i])
+		err := f.checkComparable(sides[i], operator, sides[1-i])
 		if err != nil {
 			return nil, err
 		}
@@ -221,9 +231,7 @@ func (f *Filter) compare(left sqlparser.Expr, operator sqlparser.ComparisonExprO
 			return nil, err
 		}
 		if name := f.env.CollationEnv().LookupName(joint.Collation()); name != "binary" && !strings.Contains(name, "_0900_") {
-			for i, side := range sides {
-				sides[i] = &sqlparser.TrimFuncExpr{TrimFuncType: sqlparser.RTrimType, StringArg: side}
-			}
+			return comparePadded(sides[0], operator, sides[1], joint.Collation()), nil
 		}
 	}
 	return &sqlparser.ComparisonExpr{Left: sides[0], Operator: operator, Right: sides[1]}, nil

@@ -1,8 +1,8 @@
 // Package rowfilter evaluates an SQL condition on rows, with Vitess's expression engine.
 //
 // A condition must give a row the same answer at any time, and the answer that MySQL gives under the time zone
-// UTC. So only the constructs of syntax.go and the operands of kinds.go are accepted, and adapt.go spells out
-// what the engine would otherwise do differently.
+// UTC. So only the constructs of syntax.go and the operands of kinds.go and comparable.go are accepted,
+// and adapt.go spells out what the engine would otherwise do differently.
 package rowfilter
 
 import (
@@ -31,9 +31,11 @@ var environment = sync.OnceValues(func() (*vtenv.Environment, error) { return vt
 
 // Filter is a condition, compiled for one definition. It is safe for concurrent use.
 type Filter struct {
-	table   *change.Table
+	table   *change.Table // with a last column for each of the members
+	members []member
 	env     *vtenv.Environment
-	columns []int // that it reads; the engine knows them by their places here
+	columns []int // of the source's, that it reads
+	inputs  []int // the columns that the engine gets, and knows by their places here
 	expr    evalengine.Expr
 	scratch sync.Pool
 
@@ -85,6 +87,14 @@ func Compile(condition string, table *change.Table) (f *Filter, err error) {
 			f.columns = append(f.columns, at)
 		}
 	}
+	if expr, err = f.hoistMembers(expr); err != nil {
+		return nil, err
+	}
+	for _, name := range columnsIn(expr) {
+		if at := f.table.ColumnIndex(name); !slices.Contains(f.inputs, at) {
+			f.inputs = append(f.inputs, at)
+		}
+	}
 	if expr, err = f.adapt(expr); err != nil {
 		return nil, err
 	}
@@ -111,7 +121,7 @@ func (f *Filter) column(name *sqlparser.ColName) *change.Column {
 func (f *Filter) translate(expr sqlparser.Expr, compile bool) (evalengine.Expr, error) {
 	translated, err := evalengine.Translate(expr, &evalengine.Config{
 		ResolveColumn: func(name *sqlparser.ColName) (int, error) {
-			return slices.Index(f.columns, f.table.ColumnIndex(name.Name.String())), nil
+			return slices.Index(f.inputs, f.table.ColumnIndex(name.Name.String())), nil
 		},
 		ResolveType: func(expr sqlparser.Expr) (evalengine.Type, bool) {
 			name, ok := expr.(*sqlparser.ColName)
@@ -149,7 +159,14 @@ func (f *Filter) Match(row change.Image) (matches bool, err error) {
 		f.scratch.Put(s)
 	}()
 	s.values, s.env.Row = row.Values(s.values[:0]), s.env.Row[:0]
-	for _, at := range f.columns {
+	for _, m := range f.members {
+		content, err := m.textIn(s.values[m.column])
+		if err != nil {
+			return false, ErrUndecided
+		}
+		s.values = append(s.values, content)
+	}
+	for _, at := range f.inputs {
 		value := sqltypes.NULL
 		if stored := s.values[at]; stored != nil {
 			if value, err = engineValue(&f.table.Columns[at], stored); err != nil {

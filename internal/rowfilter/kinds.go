@@ -92,9 +92,22 @@ func (f *Filter) require(kinds []kind, operands ...sqlparser.Expr) error {
 			return err
 		} else if k != null && !slices.Contains(kinds, k) {
 			return fmt.Errorf("%s is %s, and stands where %s is needed; compare it with a value of its own kind", f.shown(operand), k, kinds[0])
+		} else if k == exact && slices.Equal(kinds, spelt) && f.choosesDecimal(operand) {
+			return fmt.Errorf("%s chooses among decimals, so its digits after the point are not certain; compare it as a number", f.shown(operand))
 		}
 	}
 	return nil
+}
+
+func (f *Filter) choosesDecimal(expr sqlparser.Expr) (found bool) {
+	_ = sqlparser.Walk(func(node sqlparser.SQLNode) (bool, error) {
+		for _, choice := range choicesOf(node) {
+			typ, _ := f.typeOf(*choice) // checkChoices has reported any error
+			found = found || sqltypes.IsDecimal(typ.Type())
+		}
+		return !found, nil
+	}, expr)
+	return found
 }
 
 func (f *Filter) shown(expr sqlparser.Expr) string {
@@ -169,6 +182,11 @@ func (f *Filter) checkKinds(node sqlparser.SQLNode) error {
 		if slices.Contains([]sqlparser.ComparisonExprOperator{sqlparser.LikeOp, sqlparser.NotLikeOp, sqlparser.RegexpOp, sqlparser.NotRegexpOp}, n.Operator) {
 			return f.require(spelt, n.Left, n.Right)
 		}
+		if members, isList := n.Right.(sqlparser.ValTuple); isList {
+			return f.checkList(n.Left, members...)
+		}
+	case *sqlparser.BetweenExpr:
+		return cmp.Or(f.checkRange(n), f.checkList(n.Left, n.From, n.To))
 	case *sqlparser.BinaryExpr:
 		return f.require(numbers, n.Left, n.Right)
 	case *sqlparser.UnaryExpr:
@@ -189,18 +207,4 @@ func (f *Filter) checkKinds(node sqlparser.SQLNode) error {
 		}
 	}
 	return f.checkChoices(node)
-}
-
-// checkComparable refuses the pairs that [Filter.adaptOperand] does not see to.
-func (f *Filter) checkComparable(subject, operand sqlparser.Expr) error {
-	_, isLiteral := operand.(*sqlparser.Literal)
-	switch k, err := f.kindOf(subject); {
-	case err != nil || isLiteral:
-		return err
-	case k == raw && len(columnsIn(subject)) > 0:
-		return f.require([]kind{raw}, operand)
-	case k == json:
-		return f.require([]kind{json, exact, inexact, text}, operand)
-	}
-	return nil
 }
