@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/shape"
 )
 
 // Two things wait for approval. A statement stops the tables that stand at it; its approval lasts until it is
@@ -29,7 +30,8 @@ func (t *table) heldAtDDL() bool {
 }
 
 // hold stops the tables for which a statement needs approval, and reports whether there are any.
-func (s *state) hold(schema SchemaChange, present []*table) (held bool) {
+// logged is the statement as the source has it.
+func (s *state) hold(logged *change.DDL, schema SchemaChange, present []*table) (held bool) {
 	ddl := schema.DDL
 	if s.Rules == nil || ddl == nil || slices.ContainsFunc(present, func(t *table) bool { return t.approved == ddl.Txn.ID() }) {
 		return false
@@ -37,16 +39,26 @@ func (s *state) hold(schema SchemaChange, present []*table) (held bool) {
 	for _, t := range present {
 		effect, found := effectOn(ddl, t.name)
 		arrives := schema.Replay && effect.Exists || slices.ContainsFunc(schema.Renames, func(r Rename) bool { return r.To == t.name })
-		if !found || effect.Bystander || t.name.IsDatabase() || !t.held() && !t.progress.Overwrite && !arrives {
-			continue
+		var reason string
+		if found && !effect.Bystander && !t.name.IsDatabase() && (t.held() || t.progress.Overwrite || arrives) {
+			reason = s.Rules.Hold(ddl, effect)
 		}
-		if reason := s.Rules.Hold(ddl, effect); reason != "" {
-			t.stopped, held = &heldError{ddl.Txn.ID(), reason}, true
+		if losesKeptRows(schema, t) && (reason == "" || !t.routing.Merged) {
+			reason = "DDL that may remove rows from a table that is to keep them waits for approval, which drops the table in the sink"
+		}
+		if reason != "" {
+			t.stopped, held = &heldError{ddl.Txn.ID(), reason + ": " + shape.Shown(logged, ddl)}, true
 			s.Log.Warn("DDL waits for approval", zap.Stringer("table", t.name), zap.Error(t.stopped))
 			t.group.leaveCatchUp()
 		}
 	}
 	return held
+}
+
+// losesKeptRows reports whether a change drops a table with rows that only the sink has, although the source dropped none.
+func losesKeptRows(schema SchemaChange, t *table) bool {
+	kind := schema.DDL.Kind
+	return t.routing.KeepsRows() && kind != change.DropTables && kind != change.DropDatabase && slices.Contains(schema.Drops, t.name)
 }
 
 // release lets the tables that are held at an event meet there again, and returns them.

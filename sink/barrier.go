@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -190,9 +191,9 @@ func (s *state) eventTask(event *change.Event, present []*table) *task {
 	var skipped Skipped
 	if i := slices.IndexFunc(present, func(t *table) bool { return t.skipsDDL(event) }); i >= 0 {
 		t := present[i]
-		order, skipped = t.skip, Skipped{Table: t.name, Txn: event.Txn, Cause: fmt.Sprint(t.failure.err), DDL: schema.DDL}
+		order, skipped = t.skip, Skipped{Table: t.name, Txn: event.Txn, Cause: fmt.Sprint(cmp.Or(t.failure.err, t.skip.cause)), DDL: schema.DDL}
 		schema = SchemaChange{DDL: schema.DDL}
-	} else if (!silent || !isIdle(after)) && s.hold(schema, present) {
+	} else if (!silent || !isIdle(after) || len(schema.Drops) > 0) && s.hold(event.DDL, schema, present) {
 		return nil
 	}
 	if schema.Before = definitions; silent {

@@ -28,7 +28,7 @@ const (
 func (s *state) prepareTask(g *group) *task {
 	var checkpoints []Checkpoint
 	for _, t := range g.tables {
-		if !t.refused() && (t.progress.Phase == Copied || t.progress.Phase == Described && t.progress.Uncopied) {
+		if !t.refused() && (t.progress.Phase == Copied || t.progress.Phase == Described && t.progress.Uncopied && !t.links.unvetted) {
 			checkpoints = append(checkpoints, t.checkpoint())
 		}
 	}

@@ -150,11 +150,13 @@ func (s *state) described(t *table, d source.Description) {
 	case errors.Is(d.Err, source.ErrChanged):
 	case d.Err != nil:
 		s.copyFailed(t, fmt.Errorf("read the definition: %w", d.Err))
+		s.regroupDue = s.regroupDue || s.parents[t.name]
 	case d.Table == nil:
 		t.attach(d.Subscription)
 		// The table has missed its DROP or RENAME. If it was not in the changefeed then, it is not ours to drop.
+		// Nor are kept rows, which may have been renamed.
 		leftover := s.overwrites(t.progress)
-		if t.unsaved = leftover && t.stored != nil && t.stored.Phase != Removed && !t.routing.IgnoresDrop; leftover && !t.unsaved {
+		if t.unsaved = leftover && t.stored != nil && t.stored.Phase != Removed && !t.routing.KeepsRows(); leftover && !t.unsaved {
 			s.Log.Warn("the table is no longer in the source; what the sink has of it is left as it is", zap.Stringer("table", t.name))
 		}
 		// Left as Unknown, a table that is created under the name would be copied after a restart, not streamed from its birth.

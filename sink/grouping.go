@@ -34,7 +34,7 @@ func (g *group) subscriptions() []*source.Subscription {
 
 func (g *group) any(test func(*table) bool) bool { return slices.ContainsFunc(g.tables, test) }
 
-// links are a table's ties through cascading foreign keys. They are empty for a sink that runs none.
+// links are a table's ties through foreign keys. Those of cascades are empty for a sink that runs none.
 type links struct {
 	parents    []*table // from which cascades reach it
 	children   []*table // into which it cascades
@@ -42,14 +42,18 @@ type links struct {
 	related    bool
 	// parentUnfound is set if a parent is not among the tables, which are still being listed.
 	parentUnfound bool
-	refusal       error
+	// unvetted is set while it may give away a hidden column of a parent that is yet to be described.
+	unvetted bool
+	refusal  error
 }
 
 // regroup forms the groups from the definitions.
 func (s *state) regroup() {
 	sets := unionFind{}
-	if s.Sink.RunsCascades() {
+	if s.Sink.RunsCascades() || s.Shapes.Hides() {
 		s.link()
+	}
+	if s.Sink.RunsCascades() {
 		s.restartOrphanedCopies()
 		s.joinRelated(sets)
 	}
@@ -91,7 +95,7 @@ func (s *state) link() {
 	s.parents = map[change.Name]bool{}
 	refused := map[*table]bool{}
 	for _, t := range s.tables {
-		if refused[t] = t.links.refusal != nil; refused[t] || len(t.links.parents) > 0 || t.links.parentUnfound {
+		if refused[t] = t.links.refusal != nil; refused[t] || len(t.links.parents) > 0 || t.links.parentUnfound || t.links.unvetted {
 			t.wake()
 		}
 		t.links = links{}
@@ -104,7 +108,7 @@ func (s *state) link() {
 			s.parents[key.Parent] = true
 			parent := s.tables[key.Parent]
 			switch {
-			case !key.Cascades():
+			case !key.Cascades() || !s.Sink.RunsCascades():
 			case !s.Feed.Matches(key.Parent):
 				t.links.refusal = fmt.Errorf("foreign key %s cascades from %s, which is not in the changefeed, and the log does not hold cascaded changes; add %[2]s to `tables`",
 					key.Name, key.Parent)
@@ -119,7 +123,7 @@ func (s *state) link() {
 				t.links.parentUnfound = true
 			}
 		}
-		if t.links.refusal != nil && !refused[t] {
+		if s.vetAsChild(t); t.links.refusal != nil && !refused[t] {
 			s.Log.Error("the table is stopped", zap.Stringer("table", t.name), zap.Error(t.links.refusal))
 		}
 	}

@@ -18,6 +18,7 @@ var ErrCopyAgain = errors.New("the shard must be copied again")
 type Rules interface {
 	Routing(name change.Name) config.Routing
 	// Hold returns why a statement must wait for approval, given what it does to one table, or nothing.
+	// The manager adds the statement to it.
 	Hold(ddl *change.DDL, effect change.Effect) string
 }
 

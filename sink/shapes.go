@@ -2,6 +2,7 @@ package sink
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -207,6 +208,22 @@ func (m *Manager) vet(c *Checkpoint, past func(change.Name) shape.Past) error {
 	}
 	c.Uncopied = false
 	return err
+}
+
+// vetAsChild refuses a table whose foreign keys hold values that the rules hide in the tables above it.
+func (s *state) vetAsChild(t *table) {
+	if !s.Shapes.Hides() || len(t.definition.ForeignKeys) == 0 || t.misruled != nil {
+		return
+	}
+	t.links.refusal = cmp.Or(t.links.refusal, s.Shapes.RefuseChild(t.definition, t.shape, func(name change.Name) shape.Past {
+		switch parent := s.tables[name]; {
+		case parent == nil || parent.progress.Phase == Absent:
+			t.links.unvetted = t.links.unvetted || !s.listed && s.Feed.Matches(name)
+		case parent.definition == nil: // one that cannot be described holds up its children only if it has rules of its own
+			t.links.unvetted = t.links.unvetted || parent.err() == nil || s.Shapes.HidesIn(name, parent.progress.Lineage)
+		}
+		return s.past(name)
+	}))
 }
 
 // takeDefinition makes an Unknown table Described. What holds a table back is stored before it shows, so that no

@@ -42,7 +42,8 @@ func (s *state) shapedPlan(event *change.Event, before map[change.Name]standing)
 		switch old := before[effect.Name]; {
 		case next.Table != nil:
 			next.Lineage = s.Shapes.Accept(next.Table, next.Lineage, false)
-		case effect.From == effect.Name && (sequel.StartsOver && old.held() || old.Overwrite && old.Lineage.IsOutdated()):
+		case effect.From == effect.Name && (sequel.StartsOver && old.held() || old.Overwrite && old.Lineage.IsOutdated()),
+			sequel.Lineage.IsSwapped() && (next.Overwrite || slices.Contains(schema.Drops, effect.Name)):
 			// Its readers keep the old rows, however long the table waits for new rules.
 			schema.Drops = slices.DeleteFunc(schema.Drops, func(name change.Name) bool { return name == effect.Name })
 			next.Lineage, next.Overwrite = next.Lineage.Outdate(old.Table), true

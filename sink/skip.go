@@ -26,6 +26,7 @@ type Skipped struct {
 type skipOrder struct {
 	keep     func(Skipped) error
 	event    *change.Event // at which the table stood, or nil if it is stuck on a row
+	cause    error         // why it stood there, when the order came
 	refused  bool          // the sink has refused a write since the order
 	skipped  *Skipped      // once it is found and kept
 	finished bool
@@ -80,7 +81,7 @@ func (s *state) orderSkip(name change.Name, order *skipOrder) error {
 	t.skip = order
 	s.retryNow(t.group.tables)
 	if t.barrier != nil {
-		order.event = t.barrier.event
+		order.event, order.cause = t.barrier.event, t.err()
 		s.release(order.event)
 		for _, involved := range t.barrier.event.Names {
 			if other := s.tables[involved]; other != nil {

@@ -37,11 +37,11 @@ type openSnapshot struct {
 // snapshotSet returns the tables that must share a snapshot with this one, or nil if it is copied in
 // chunks, and whether the tables that cascade into them are complete.
 func (s *state) snapshotSet(t *table) (together []*table, ready bool) {
-	ready = !t.links.parentUnfound
+	ready = !t.links.parentUnfound && !t.links.unvetted
 	for ancestor := range t.ancestors() {
 		if _, cycle := ancestor.ancestors()[t]; cycle {
 			together = append(together, ancestor)
-			ready = ready && ancestor.group == t.group && !ancestor.refused() && (ancestor.awaitsCopy() || t.flowing())
+			ready = ready && ancestor.group == t.group && !ancestor.refused() && !ancestor.links.unvetted && (ancestor.awaitsCopy() || t.flowing())
 		} else {
 			ready = ready && ancestor.complete()
 		}

@@ -66,3 +66,16 @@ func TestDDLWaitsForApproval(t *testing.T) {
 	p.wait()
 	l.requireEqual()
 }
+
+func TestAHeldStatementOnHiddenColumnsIsNamed(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.plant(usersTable)
+	f := l.mysqlFeed().shapedBy(l.rule("users", keys{"ddl": "approve", "exclude": []string{"ssn"}}))
+	p := l.tailrace(nil, f)
+	p.start()
+	p.wait()
+	l.plant("TRUNCATE users; ALTER TABLE users CHANGE ssn tax VARCHAR(40) DEFAULT '$'")
+	requireMentions(t, l.skip(p, f, "users", "stopped").Cause, "DDL waits for approval: TRUNCATE users")
+	requireNoTrace(t, "the error", p.awaitErrorWith(f, "users", "ALTER TABLE "+l.db+".users CHANGE `ssn` `tax`"), secret)
+}

@@ -78,3 +78,51 @@ func TestIgnoredDeletesAndCascades(t *testing.T) {
 	l.requireRows("id, up FROM child", "2,9 3,3")
 	l.requireRows("id FROM parent", "3 9")
 }
+
+func TestARenameThatCannotBeFollowedWaitsBeforeItDropsKeptRows(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ hiddenIn, first, rename string }{
+		"into other rules": {"arch*", "DO 0", "RENAME TABLE t TO archive"},
+		"with a column":    {"t", "DO 0", "ALTER TABLE t RENAME TO t2, RENAME COLUMN e TO f"},
+		"after a column":   {"t", "ALTER TABLE t RENAME COLUMN e TO f", "RENAME TABLE t TO t2"},
+		"out":              {"t", "DO 0", "RENAME TABLE t TO outside"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := newLab(t)
+			l.onSource("CREATE TABLE t (id INT PRIMARY KEY, e INT); INSERT INTO t VALUES (1, 1), (2, 2)")
+			f := l.mysqlFeed().with("tables", []string{l.db + ".*", "!" + l.db + ".outside"}).
+				shapedBy(l.rule("*", keys{"ignore": []string{"delete"}}), l.rule(c.hiddenIn, keys{"exclude": []string{"e"}}))
+			p := l.tailrace(nil, f)
+			p.start()
+			p.wait()
+			l.onSource("DELETE FROM t WHERE id = 1; " + c.first + "; " + c.rename)
+			p.awaitErrorWith(f, "t", "drops the table in the sink")
+			p.kill()
+			p.start()
+			p.awaitErrorWith(f, "t", "drops the table in the sink")
+			l.requireRows("id FROM t", "1 2")
+			if name != "into other rules" {
+				p.approve(f, l, "t")
+				until(t, "the table is dropped", func() bool { return l.targetRows("t") == 0 })
+				return
+			}
+			l.skip(p, f, "t", "stopped")
+			p.wait()
+			l.requireRows("id FROM t", "1 2")
+			l.requireRows("id FROM archive", "2")
+		})
+	}
+}
+
+func TestAnUpdateOutOfTheFilterDeletesDespiteIgnore(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.onSource("CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 1), (2, 1)")
+	p := l.tailrace(nil, l.mysqlFeed().shapedBy(l.rule("t", keys{"ignore": []string{"delete"}, "where": "n = 1"})))
+	p.start()
+	p.wait()
+	l.onSource("DELETE FROM t WHERE id = 1; UPDATE t SET n = 0")
+	p.wait()
+	l.requireRows("id FROM t", "1")
+}

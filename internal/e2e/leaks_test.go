@@ -369,12 +369,20 @@ func TestShadowTablesInheritTheRules(t *testing.T) {
 				s.wait()
 				alter(l)
 				l.plant("INSERT INTO orders (id, total, note) VALUES (999, '$', 'after')")
+				if pattern != "*" { // for all that was seen, note is the former total
+					s.awaitStopped("orders", "a shadow whose DDL was not followed")
+					for _, f := range s.feeds {
+						s.approve(f, l, "orders")
+					}
+				}
 				s.wait()
 				l.requireTargetTables("orders")
 				l.requireRows("total, note FROM orders WHERE id IN (1, 999)", hashOf(secret)+",after")
 				s.requireVerified(s.toMySQL)
 				s.requireNoLeak()
-				requireOmits(t, s.log(), "waits for approval")
+				if pattern == "*" {
+					requireOmits(t, s.log(), "waits for approval")
+				}
 			})
 		}
 	}
@@ -390,6 +398,76 @@ func TestAShadowThatRenamesAHiddenColumnStopsItsTable(t *testing.T) {
 	s.wait()
 	s.requireTargetColumns("users", "id email note")
 	s.requireNoLeak()
+}
+
+func TestASwapWithAnUnseenShadowWaits(t *testing.T) {
+	t.Parallel()
+	const swap = "RENAME TABLE users TO _users_del, _users_gho TO users"
+	excluding, including := keys{"exclude": []string{"ssn", "email"}}, keys{"include": []string{"id", "note"}}
+	for name, c := range map[string]struct {
+		rule        keys
+		alter, swap string
+	}{
+		"name used again":  {excluding, "CHANGE ssn ssn_old VARCHAR(40), ADD ssn VARBINARY(99)", swap},
+		"included name":    {including, "DROP note, CHANGE ssn note VARCHAR(40)", swap},
+		"equal definition": {excluding, "CHANGE note ssn VARCHAR(40) AFTER email, CHANGE ssn note VARCHAR(40)", swap},
+		"another tool":     {including, "DROP note, CHANGE ssn note VARCHAR(40)", "RENAME TABLE _users_gho TO next; RENAME TABLE users TO last, next TO users"},
+		"two steps":        {including, "DROP note, CHANGE ssn note VARCHAR(40)", "RENAME TABLE users TO _users_del; RENAME TABLE _users_gho TO users"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := newLab(t)
+			l.plant(usersTable)
+			s := l.stakeOut(l.tailrace(nil), nil)
+			for i, f := range s.feeds {
+				s.feeds[i] = f.with("tables", l.db+".users")
+			}
+			s.setRules(l.rule("users", c.rule))
+			s.start()
+			s.wait()
+			l.plant("CREATE TABLE _users_gho LIKE users; INSERT INTO _users_gho TABLE users; ALTER TABLE _users_gho " + c.alter + "; " + c.swap)
+			s.awaitStopped("users", "a shadow whose DDL was not followed")
+			s.kill()
+			s.start()
+			s.awaitStopped("users", "a shadow whose DDL was not followed")
+			if name != "two steps" {
+				l.requireRows("id FROM users WHERE note = 'in plain sight'", "1")
+			}
+			s.requireNoLeak()
+		})
+	}
+}
+
+func TestAChildNeverShowsItsParentsComputedColumn(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.plant(`CREATE TABLE p (id INT PRIMARY KEY, ssn VARCHAR(40), k VARCHAR(40) AS (TRIM(ssn)) STORED UNIQUE, note VARCHAR(40) DEFAULT 'in plain sight');
+		CREATE TABLE c (id INT PRIMARY KEY, k VARCHAR(40) UNIQUE, FOREIGN KEY (k) REFERENCES p (k));
+		CREATE TABLE below (id INT PRIMARY KEY, k VARCHAR(40), FOREIGN KEY (k) REFERENCES c (k));
+		INSERT INTO p (id, ssn) VALUES (1, '$'); INSERT INTO c VALUES (1, '$'); INSERT INTO below TABLE c`)
+	parentRule := l.rule("p", keys{"exclude": []string{"ssn"}})
+	s := l.stakeOut(l.tailrace(nil), nil, parentRule)
+	s.start()
+	for _, child := range []string{"c", "below"} {
+		s.awaitStopped(child, "has the values of `k` in "+l.db+".p")
+	}
+	without := keys{"exclude": []string{"k"}}
+	s.reloadRules(parentRule, l.rule("c", without), l.rule("below", without))
+	s.wait()
+	l.requireRows("id FROM c", "1")
+	s.requireNoLeak()
+}
+
+func TestAFilterFollowsTheBaseOfAGeneratedColumn(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.onSource("CREATE TABLE t (id INT PRIMARY KEY, x DECIMAL(6,2), g DECIMAL(8,2) AS (x * 2) STORED); INSERT INTO t (id, x) VALUES (1, 4.6), (2, 1)")
+	p := l.tailrace(nil, l.mysqlFeed().shapedBy(l.rule("t", keys{"where": "g >= 10"})))
+	p.start()
+	p.wait()
+	l.onSource("ALTER TABLE t MODIFY x INT")
+	p.wait()
+	l.requireRows("id, g FROM t", "1,10.00")
 }
 
 func TestRandomDDLKeepsTheShape(t *testing.T) { testRandomDDLKeepsTheShape(t, 1, 40) }

@@ -29,7 +29,6 @@ const (
 	// MaxShardLength is the most characters in a [change.Route]'s Shard. Every engine can index so many.
 	MaxShardLength = 190
 	maxNameLength  = 64
-	shownStatement = 400
 )
 
 // Routes answers for one changefeed. It holds no state.
@@ -231,16 +230,11 @@ func (r Routes) RefuseAtSource(table *change.Table) error {
 	return nil
 }
 
-// takesKeptRows reports whether a statement renames the table to where the rows that it has kept could be lost.
-func (r Routes) takesKeptRows(ddl *change.DDL, name change.Name) bool {
+// handsOverKeptRows reports whether a statement renames the table to a name that keeps no rows. The manager sees to a
+// rename that the sink cannot follow.
+func (r Routes) handsOverKeptRows(ddl *change.DDL, name change.Name) bool {
 	return slices.ContainsFunc(ddl.Effects, func(e change.Effect) bool {
-		switch {
-		case e.From != name || e.Name == name:
-			return false
-		case r.Reads(e.Name):
-			return !r.Routing(e.Name).KeepsRows()
-		}
-		return !r.Routing(name).IgnoresDrop
+		return e.From == name && e.Name != name && r.Reads(e.Name) && !r.Routing(e.Name).KeepsRows()
 	})
 }
 
@@ -248,22 +242,15 @@ func (r Routes) takesKeptRows(ddl *change.DDL, name change.Name) bool {
 func (r Routes) Hold(ddl *change.DDL, effect change.Effect) string {
 	routing := r.Routing(effect.Name)
 	truncates, drops := ddl.Kind == change.TruncateTable, ddl.Kind == change.DropTables || ddl.Kind == change.DropDatabase
-	var reason string
 	switch {
 	case truncates && routing.IgnoresTruncate, drops && routing.IgnoresDrop:
 		return ""
 	case routing.Merged && !truncates && !drops && ddl.Kind != change.CreateTable && mysqlddl.Additions(ddl) == nil:
-		reason = fmt.Sprintf("DDL on a shard waits for approval, and is not run on %s, which others share; change that yourself first, if need be", r.Name(effect.Name))
+		return fmt.Sprintf("DDL on a shard waits for approval, and is not run on %s, which others share; change that yourself first, if need be", r.Name(effect.Name))
 	case routing.ApprovesDDL:
-		reason = "DDL waits for approval"
-	case routing.KeepsRows() && (effect.MovesRows || r.takesKeptRows(ddl, effect.Name)):
-		reason = "DDL that may remove rows from a table that is to keep them waits for approval"
-	default:
-		return ""
+		return "DDL waits for approval"
+	case routing.KeepsRows() && (effect.MovesRows || r.handsOverKeptRows(ddl, effect.Name)):
+		return "DDL that may remove rows from a table that is to keep them waits for approval"
 	}
-	text := strings.Join(strings.Fields(strings.ToValidUTF8(mysqlddl.StatementText(ddl.Statement, ddl.Session), "?")), " ")
-	if utf8.RuneCountInString(text) > shownStatement {
-		text = fmt.Sprintf("%.*s…", shownStatement, text)
-	}
-	return reason + ": " + text
+	return ""
 }

@@ -60,8 +60,10 @@ func (l *Lineage) followColumns(clauses []mysqlddl.Clause, p policy) {
 		}
 	}
 	l.Gone = with(l.Gone, filtered(p.guarded(), dropped)...)
+	known := l.Doubts.Known
+	l.Doubts.Known = filtered(known, func(column string) bool { return !dropped(column) && same(renamed.newName(column), column) })
 	for _, m := range renamed {
-		if l.Doubts.Known != nil && (m.From == "" || contains(l.Doubts.Known, m.From)) {
+		if known != nil && (m.From == "" || contains(known, m.From)) {
 			l.Doubts.Known = with(l.Doubts.Known, m.To)
 		}
 		if m.From == "" || same(m.From, m.To) {
@@ -76,6 +78,9 @@ func (l *Lineage) followColumns(clauses []mysqlddl.Clause, p policy) {
 		if p.reads(m.From) {
 			moved = append(moved, Move{m.From, m.To, filteredRole})
 		}
+	}
+	if l.Doubts.Known == nil { // which would say that nothing went unseen
+		l.Doubts.Known = known
 	}
 	l.Derived, l.Doubts.Moved = derived, moved
 }
@@ -103,8 +108,7 @@ func keepsRows(old, table *change.Table, before, after *Shape, clauses []mysqldd
 		if before.treatmentOf(was.Name) != t {
 			return false
 		}
-		// A generated column's expression may change, unseen in its definition.
-		if after.isFiltered(column.Name) && (!same(was.Name, column.Name) || column.Generated && declares(clauses, column.Name)) {
+		if after.isFiltered(column.Name) && (!same(was.Name, column.Name) || column.Generated && mayRecompute(old, table, clauses)) {
 			return false
 		}
 		if (t.mask.Kind != "" || after.isFiltered(column.Name)) && !keepsValues(*was, *column, t) {
@@ -115,6 +119,16 @@ func keepsRows(old, table *change.Table, before, after *Shape, clauses []mysqldd
 		}
 	}
 	return true
+}
+
+// mayRecompute reports whether generated columns may get other values. A definition has neither their expressions, nor
+// which columns those read.
+func mayRecompute(old, table *change.Table, clauses []mysqlddl.Clause) bool {
+	renamed := renamesIn(clauses)
+	return slices.ContainsFunc(table.Columns, func(column change.Column) bool {
+		at := old.ColumnIndex(renamed.oldName(column.Name))
+		return at >= 0 && (column.Generated && declares(clauses, column.Name) || !keepsValues(old.Columns[at], column, treatment{}))
+	})
 }
 
 func declares(clauses []mysqlddl.Clause, column string) bool {

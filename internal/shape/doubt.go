@@ -18,6 +18,9 @@ type Doubts struct {
 	New bool `json:"new,omitempty"`
 	// Stray is set for one that came from outside the changefeed, or was made like one that has hidden columns.
 	Stray bool `json:"stray,omitempty"`
+	// Swapped is set for one that takes the place of a table with hidden columns, and whose own DDL was not followed.
+	// Any of its columns may be a hidden one under another name, even if the definitions are equal.
+	Swapped bool `json:"swapped,omitempty"`
 	// Moved are the columns that a rename has taken out from under their rules.
 	Moved []Move `json:"moved,omitempty"`
 	// Known are the columns that it had before a time in which its DDL was not followed.
@@ -61,7 +64,9 @@ func (r *Rules) Doubt(table *change.Table, lineage *Lineage) string {
 			"correct the rule, or approve sending the other columns as they are", quoted(missing)))
 	}
 	bare := filtered(columnNames(table), func(column string) bool { return !p.hides(column) && l.basesOf(column, p) == nil })
-	for _, reason := range []string{r.doubtOrigin(table, l.Doubts, bare), r.doubtGap(l, bare), r.doubtPattern(l.Doubts.Pattern, bare)} {
+	for _, reason := range []string{
+		r.doubtOrigin(table, l.Doubts, bare), doubtSwap(l.Doubts, p), r.doubtGap(l, bare), doubtLoss(table, l.Doubts, p), r.doubtPattern(l.Doubts.Pattern, bare),
+	} {
 		if reason != "" {
 			reasons = append(reasons, reason)
 		}
@@ -73,6 +78,8 @@ func (m Move) doubt(p policy) string {
 	switch {
 	case m.Role == hiddenRole && !p.hides(m.To):
 		return fmt.Sprintf("column `%s`, which the rules hide, is now called `%s`; rename it in the rules too, or approve sending it as it is", m.From, m.To)
+	case m.Role == hiddenRole && p.hides(m.From) && !p.withholds(m.To) && (p.withholds(m.From) || !slices.Equal(p.masksOf(m.From), p.masksOf(m.To))):
+		return fmt.Sprintf("column `%s` is now called `%s`, which the rules hide in another way; hide both alike, or approve sending it under that mask", m.From, m.To)
 	case m.Role == includedRole && !p.withholds(m.From) && p.withholds(m.To):
 		return fmt.Sprintf("column `%s`, which the rules include, is now called `%s`; rename it in the rules too, or approve withholding it", m.From, m.To)
 	case m.Role == filteredRole && p.reads(m.From) && !p.reads(m.To):
@@ -107,6 +114,26 @@ func (r *Rules) doubtOrigin(table *change.Table, d Doubts, bare []string) string
 		return ""
 	}
 	return "the table is new, and may hold values that the rules hide in another; give it a rule that hides them, or approve sending it as it is"
+}
+
+func doubtSwap(d Doubts, p policy) string {
+	if !d.Swapped || !slices.ContainsFunc(p, hidesAny) {
+		return ""
+	}
+	return "the table is, or was replaced by, a shadow whose DDL was not followed, so any column may now hold what the rules hide; " +
+		"see that the rules still fit, then approve"
+}
+
+// doubtLoss does for the columns that an include list leaves out what [Rules.missing] does for those hidden by name.
+func doubtLoss(table *change.Table, d Doubts, p policy) string {
+	lost := filtered(d.Known, func(column string) bool {
+		return table.ColumnIndex(column) < 0 && p.withholds(column) && !contains(p.guarded(), column)
+	})
+	if len(lost) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("the table lost %s, which the rules withhold, while its DDL was not followed, perhaps by a rename; "+
+		"see that the rules still fit, then approve", quoted(lost))
 }
 
 func (r *Rules) guardedElsewhere(columns []string) []string {
@@ -155,6 +182,9 @@ func (r *Rules) Untraced() *Lineage { return Lineage{Doubts: Doubts{Stray: r.hid
 // IsNew reports whether the table has yet to be found harmless, or approved.
 func (l *Lineage) IsNew() bool { return l != nil && l.Doubts.New }
 
+// IsSwapped reports whether the table has taken another's place, and has yet to be approved.
+func (l *Lineage) IsSwapped() bool { return l != nil && l.Doubts.Swapped }
+
 // Interrupt returns the lineage of a table whose DDL may go unseen from now on. Its definition may be unknown.
 func (r *Rules) Interrupt(table *change.Table, lineage *Lineage) *Lineage {
 	l := lineage.value()
@@ -165,7 +195,10 @@ func (r *Rules) Interrupt(table *change.Table, lineage *Lineage) *Lineage {
 	return &l
 }
 
-// Listed takes all of a changefeed's tables, and returns the lineages of those that a rule seems to have missed by a slip.
+var unfinishedShadow = regexp.MustCompile(`_(?:gho|new)$`)
+
+// Listed takes all of a changefeed's tables, and returns the lineages of those that a rule seems to have missed by a slip,
+// and of the shadows that are found already made.
 func (r *Rules) Listed(names []change.Name) map[change.Name]*Lineage {
 	suspects := map[change.Name]*Lineage{}
 	for _, rule := range r.rules {
@@ -178,6 +211,14 @@ func (r *Rules) Listed(names []change.Name) map[change.Name]*Lineage {
 					suspects[name] = &Lineage{Doubts: Doubts{Pattern: p.Text}}
 				}
 			}
+		}
+	}
+	for _, name := range names {
+		if r.hides && unfinishedShadow.MatchString(name.Table) && r.HidesIn(name, nil) &&
+			slices.ContainsFunc(originals(name), func(original change.Name) bool { return slices.Contains(names, original) }) {
+			l := suspects[name].value()
+			l.Doubts.Swapped = true
+			suspects[name] = &l
 		}
 	}
 	return suspects

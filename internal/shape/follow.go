@@ -109,8 +109,13 @@ func (f *follower) descend(effect change.Effect) (l Lineage) {
 		l.inherit(f.Rules, name, from, theirs.Lineage.value())
 	case own.Exists && slices.Contains(originals(from), name): // a shadow from outside the changefeed takes its place
 		l = own.Lineage.value()
+		l.Doubts.Swapped = l.Doubts.Swapped || f.hadHidden(name, own)
 	default:
-		l.Doubts.Stray, l.Guarded = f.hides, own.Lineage.value().Guarded
+		former := own.Lineage.value()
+		l.Doubts.Stray, l.Guarded = f.hides, former.Guarded
+		if (own.Exists || slices.Contains(originals(from), name)) && f.hadHidden(name, own) { // the sink keeps its table meanwhile
+			l.Doubts.Swapped, l.Withheld, l.Outdated = true, former.Withheld, former.Outdated
+		}
 		l.inherit(f.Rules, name, from, Lineage{})
 	}
 	if f.ddl.Kind == change.AlterTable && slices.Contains(f.ddl.Needs, name) { // EXCHANGE PARTITION
@@ -119,6 +124,16 @@ func (f *follower) descend(effect change.Effect) (l Lineage) {
 		}
 	}
 	return l
+}
+
+// hadHidden reports whether a table may have had hidden columns.
+func (f *follower) hadHidden(name change.Name, past Past) bool {
+	l := past.Lineage.value()
+	p := f.policyOf(name, l.Forebears)
+	if past.Table == nil {
+		return slices.ContainsFunc(p, hidesAny)
+	}
+	return slices.ContainsFunc(columnNames(past.Table), func(column string) bool { return p.hides(column) || l.basesOf(column, p) != nil })
 }
 
 func (f *follower) newborn(effect change.Effect) (l Lineage) {

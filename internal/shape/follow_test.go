@@ -56,6 +56,9 @@ func TestStatementsAreShaped(t *testing.T) {
 		excluding = "{tables: db.t, exclude: [ssn]}"
 		including = "{tables: db.t, include: [id, email, ssn, note]}"
 		filtering = "{tables: db.t, where: note <> ''}"
+		unlike    = "{tables: db.t, mask: {email: {keep-last: 4}, note: hash}, exclude: [ssn]}"
+		computed  = "{tables: db.t, where: g > 1}"
+		addG      = "ALTER TABLE t ADD g INT AS (LENGTH(note)) STORED; "
 		again     = "starts over: "
 	)
 	for _, c := range []struct{ rules, statements, want string }{
@@ -86,6 +89,11 @@ func TestStatementsAreShaped(t *testing.T) {
 		{including, "ALTER TABLE t ADD a INT DEFAULT 7", "-"},
 		{including, "ALTER TABLE t ADD a INT; CREATE TABLE u LIKE t", again + "the table is new"},
 		{including, "ALTER TABLE t RENAME COLUMN note TO n", again + "column `note`, which the rules include, is now called `n`"},
+		{unlike, "ALTER TABLE t DROP email, RENAME COLUMN ssn TO email", again + "column `ssn` is now called `email`, which the rules hide in another way"},
+		{unlike, "ALTER TABLE t DROP email, RENAME COLUMN note TO email", again + "column `note` is now called `email`, which the rules hide in another way"},
+		{computed, addG + "ALTER TABLE t MODIFY note CHAR(40)", again},
+		{computed, addG + "ALTER TABLE t CONVERT TO CHARACTER SET latin1", again},
+		{computed, addG + "ALTER TABLE t MODIFY note VARCHAR(50)", "ALTER TABLE t MODIFY note VARCHAR(50)"},
 		{filtering, "ALTER TABLE t ADD a INT /* kept */", "ALTER TABLE t ADD a INT /* kept */"},
 		{filtering, "ALTER TABLE t MODIFY note VARCHAR(40) COLLATE utf8mb4_bin", again},
 		{filtering, "ALTER TABLE t ADD n INT AUTO_INCREMENT UNIQUE", again},
@@ -109,5 +117,27 @@ func TestAColumnThatCameUnseenIsDoubted(t *testing.T) {
 	}
 	if doubt := h.rules.Doubt(define(t, "id int, old_ssn int, ssn int"), lineage); !strings.Contains(doubt, "got `old_ssn`") {
 		t.Errorf("the doubt is %q", doubt)
+	}
+}
+
+func TestAWithheldColumnThatWentUnseenIsDoubted(t *testing.T) {
+	h := newHistory(t, "{tables: db.t, include: [id, note]}")
+	lineage := h.rules.Interrupt(h.tables[named("t")], h.lineages[named("t")])
+	if doubt := h.rules.Doubt(define(t, "id int, email text, note text"), lineage); !strings.Contains(doubt, "lost `ssn`") {
+		t.Errorf("the doubt is %q", doubt)
+	}
+}
+
+func TestAShadowThatIsFoundMadeIsDoubted(t *testing.T) {
+	suspects := rulesOf(t, "{tables: db.t, exclude: [ssn]}").Listed([]change.Name{named("t"), named("_t_gho"), named("u"), named("_u_gho")})
+	if len(suspects) != 1 || !suspects[named("_t_gho")].IsSwapped() {
+		t.Errorf("the suspects are %v", suspects)
+	}
+}
+
+func TestAPartOfAHiddenValueIsNotShownThroughADefault(t *testing.T) {
+	rules, table := rulesOf(t, "{tables: db.t, exclude: [ssn], mask: {card: {keep-last: 4}}}"), define(t, "id int, ssn text, card text DEFAULT (ssn)")
+	if s, err := rules.Compile(table, rules.Described(table, nil, NoPast)); err != nil || !s.isWithheld("card") {
+		t.Errorf("card is not withheld: %v", err)
 	}
 }

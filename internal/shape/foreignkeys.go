@@ -21,8 +21,8 @@ func (s *Shape) deliveredForeignKeys(r *Rules, l Lineage) (keys []change.Foreign
 		holds := true
 		for i, column := range key.Columns[:min(len(key.Columns), len(key.ParentColumns))] {
 			own, theirs := s.treatmentOf(column), key.ParentColumns[i]
-			if parent.hides(theirs) && !own.hidden() {
-				return nil, fmt.Errorf("column `%s` has the values of `%s` in %s, which the rules hide; hide it likewise", column, theirs, key.Parent)
+			if own.betrays(parent, theirs) {
+				return nil, errBetrays(column, theirs, key.Parent)
 			}
 			hashedAlike := own.hashed() && !parent.withholds(theirs) && slices.Equal(parent.masksOf(theirs), []config.Mask{own.mask})
 			holds = holds && (!own.hidden() || hashedAlike)
@@ -66,4 +66,47 @@ func (s *Shape) spoilsCascade(key change.ForeignKey, holds bool, parent policy) 
 		}
 	}
 	return ""
+}
+
+// shows reports whether any part of a value is delivered as it is.
+func (t treatment) shows() bool { return !t.hidden() || t.mask.Kind == config.MaskKeepLast }
+
+// betrays reports whether a column that is treated so shows more of another's values than the rules of that one do.
+func (t treatment) betrays(p policy, column string) bool {
+	return t.shows() && p.hides(column) && (p.withholds(column) || !slices.Equal(p.masksOf(column), []config.Mask{t.mask}))
+}
+
+func errBetrays(column, theirs string, parent change.Name) error {
+	return fmt.Errorf("column `%s` has the values of `%s` in %s, which the rules hide; hide it likewise", column, theirs, parent)
+}
+
+// RefuseChild fails if a table's foreign keys give away what [Rules.Compile] cannot know to be hidden: a parent's column that
+// is computed from hidden ones, or a hidden column further up. It asks for each table on which the answer depends.
+func (r *Rules) RefuseChild(table *change.Table, own *Shape, past func(change.Name) Past) error {
+	type place struct {
+		table  change.Name
+		column string
+	}
+	above := func(table *change.Table, column string) (places []place) {
+		for _, key := range table.ForeignKeys {
+			if at := slices.IndexFunc(key.Columns, func(c string) bool { return same(c, column) }); at >= 0 && at < len(key.ParentColumns) {
+				places = append(places, place{key.Parent, key.ParentColumns[at]})
+			}
+		}
+		return places
+	}
+	for _, column := range columnNames(table) {
+		t, places := own.treatmentOf(column), above(table, column)
+		for i := 0; t.shows() && i < len(places); i++ {
+			at, parent := places[i], past(places[i].table)
+			l := parent.Lineage.value()
+			if p := r.policyOf(at.table, l.Forebears); t.betrays(p, at.column) || l.basesOf(at.column, p) != nil {
+				return errBetrays(column, at.column, at.table)
+			}
+			if parent.Table != nil {
+				places = append(places, filtered(above(parent.Table, at.column), func(next place) bool { return !slices.Contains(places, next) })...)
+			}
+		}
+	}
+	return nil
 }

@@ -141,6 +141,7 @@ func (l *Lineage) inherit(r *Rules, name, from change.Name, theirs Lineage) {
 	}
 	l.Guarded = with(l.Guarded, theirs.Guarded...)
 	l.Doubts.New, l.Doubts.Stray = l.Doubts.New || theirs.Doubts.New, l.Doubts.Stray || theirs.Doubts.Stray
+	l.Doubts.Swapped = l.Doubts.Swapped || theirs.Doubts.Swapped
 }
 
 // Described returns the lineage of a table whose definition has been read from the source, or from a checkpoint
@@ -181,10 +182,10 @@ func (r *Rules) Accept(table *change.Table, lineage *Lineage, overwrites bool) *
 // Reshaped reports whether the sink has a table's rows in another shape than this.
 func (l *Lineage) Reshaped(s *Shape) bool { return l.value().Digest != s.sum() }
 
-// Outdate returns the lineage of a table that starts over in another shape, given the definition that it had.
+// Outdate returns the lineage of a table that starts over in another shape, given the definition that it had, if known.
 func (l *Lineage) Outdate(table *change.Table) *Lineage {
 	next := l.value()
-	if next.Outdated != nil {
+	if next.Outdated != nil || table == nil {
 		return l
 	}
 	delivered := func(column string) bool { return !contains(next.Withheld, column) }

@@ -51,6 +51,14 @@ func hidesAny(rule *config.Rule) bool {
 // Any reports whether some rule shapes tables.
 func (r *Rules) Any() bool { return r != nil && len(r.rules) > 0 }
 
+// Hides reports whether some rule withholds or masks columns.
+func (r *Rules) Hides() bool { return r != nil && r.hides }
+
+// HidesIn reports whether such a rule matches a table.
+func (r *Rules) HidesIn(name change.Name, l *Lineage) bool {
+	return slices.ContainsFunc(r.policyOf(name, l.value().Forebears), hidesAny)
+}
+
 // shadowName matches the tables that gh-ost and pt-online-schema-change make of another.
 var shadowName = regexp.MustCompile(`^(_+.+?)_(?:gho|ghk|new|old|(?:\d{14}_)?del)$`)
 

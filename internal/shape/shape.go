@@ -83,7 +83,7 @@ func (s *Shape) addColumn(r *Rules, i int, p policy, l Lineage) error {
 		return fmt.Errorf("two rules give column `%s` different masks; keep one", column.Name)
 	case len(masks) == 1 && column.Generated:
 		return fmt.Errorf("column `%s` is generated, so it cannot be masked; exclude it, or mask the columns that it is computed from, which withholds it", column.Name)
-	case len(masks) == 1:
+	case len(masks) == 1 && (len(bases) == 0 || masks[0].Kind != config.MaskKeepLast): // which would show a part of the bases
 		var err error
 		t.mask = masks[0]
 		if mask, err = r.compileMask(t.mask, s.source, column); err != nil {

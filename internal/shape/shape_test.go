@@ -108,6 +108,7 @@ func TestRefusals(t *testing.T) {
 		{"v date", "{tables: db.t, where: v > 'soon'}", "no date or time"},
 		{"v year", "{tables: db.t, where: v = 24}", "four digits"},
 		{child, "{tables: db.p, mask: {id: hash}}", "hide it likewise"},
+		{strings.Replace(child, "up int", "up char(9)", 1), "{tables: db.p, mask: {id: hash}}, {tables: db.t, mask: {up: {keep-last: 4}}}", "hide it likewise"},
 		{child + " ON DELETE CASCADE", "{tables: db.t, exclude: [up]}", "cascades from db.p"},
 		{child + " ON DELETE CASCADE", "{tables: db.p, where: x = 1}", "lacks the parents"},
 	} {
