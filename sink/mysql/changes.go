@@ -60,6 +60,7 @@ type changeEncoder struct {
 //   - In safe mode a row may be missing or there already. A table without transactions is always in safe mode,
 //     as it keeps the rows of a write that was cut short. So is one that keeps rows, whose keys may be used again.
 //   - Changes that would have a row deleted and inserted keep their order, if it is to be written in place.
+//   - A delete and an insert of one key fold into an update, unless the new row would inherit values of the target's own.
 func (w *writer) encodeChanges(ctx context.Context, rows []change.Row) error {
 	c := changeEncoder{scratch: scratches.Get().(*scratch), out: &w.encoder, rows: rows, merge: w.group.Overwrite || w.target.existingRows == config.ExistingRowsMerge}
 	if c.children = w.group.Children; c.children == nil {
@@ -214,22 +215,50 @@ func (c *changeEncoder) encodeWhole(ctx context.Context, run *tableRun, waiting 
 	if err != nil {
 		return err
 	}
+	if err := c.foldReuses(ctx, run.plan, net); err != nil {
+		return err
+	}
 	if !run.safe {
 		return c.encodeExactly(ctx, run, net, waiting)
 	}
-	respelt := c.respeltAny(run.plan, net)
-	if c.movedKeys || run.plan.otherUniques || respelt {
-		if inPlace, err := c.target.writesInPlace(ctx, run.plan); err != nil {
-			return err
-		} else if inPlace {
-			return c.encodeInPlace(ctx, run, waiting)
-		}
+	p, inPlace := run.plan, false
+	respelt := c.respeltAny(p, net)
+	// Of a kept row and a new one whose keys only the collation makes equal, the later must be written last.
+	aliased := p.table.Route.KeepsRows && !p.integerKey
+	switch {
+	case c.movedKeys || p.otherUniques || aliased:
+		inPlace, err = c.target.writesInPlace(ctx, p)
+	case respelt:
+		inPlace, err = c.target.hasOwnColumns(ctx, p)
+	}
+	if err != nil {
+		return err
+	}
+	if inPlace {
+		return c.encodeInPlace(ctx, run, waiting)
 	}
 	return c.encodeSafely(ctx, run, net, respelt)
 }
 
+// foldReuses leaves keys marked as reused only if an update would differ from a delete and an insert.
+func (c *changeEncoder) foldReuses(ctx context.Context, p *plan, net []netChange) error {
+	if !slices.ContainsFunc(net, func(n netChange) bool { return n.reused }) {
+		return nil
+	}
+	if own, err := c.target.hadOwnColumns(ctx, p); err != nil || own {
+		return err
+	}
+	for i := range net {
+		net[i].reused = false
+	}
+	return nil
+}
+
 func (c *changeEncoder) encodeInOrder(ctx context.Context, run *tableRun, waiting []int32) error {
 	insert := shape{plan: run.plan, verb: insertRows}
+	if p := run.plan; !p.transactional && p.otherUniques && !p.sharesTable() {
+		insert.verb = replaceRows // a row from a write that was cut short may hold the unique value
+	}
 	for _, i := range waiting {
 		var err error
 		switch row := &c.rows[i]; {
@@ -256,14 +285,19 @@ func (c *changeEncoder) encodeInOrder(ctx context.Context, run *tableRun, waitin
 	return nil
 }
 
+// meetsStrays reports whether the target may have rows from before a copy, or from later in a write that was cut short.
+func (c *changeEncoder) meetsStrays(p *plan) bool { return c.merge || !p.transactional }
+
 // encodeSafely leaves each key as the source has it, whatever the target held under that key.
 func (c *changeEncoder) encodeSafely(ctx context.Context, run *tableRun, net []netChange, respelt bool) error {
-	write := run.shape(upsertRows)
+	write, clears := run.shape(upsertRows), false
 	switch {
-	case run.plan.otherUniques && c.merge:
-		write.verb = replaceRows // a row from before the copy may hold the unique value
+	case run.plan.otherUniques && c.meetsStrays(run.plan):
+		write.verb = replaceRows // a stray row may hold the unique value
 	case run.plan.otherUniques:
-		write.verb = insertRows // an upsert could hit the row that is about to give up the unique value
+		write.verb, clears = insertRows, true // an upsert could hit the row that is about to give up the unique value
+	case respelt && run.plan.sharesTable():
+		clears = true // REPLACE could remove a row that is not ours
 	case respelt:
 		write.verb = replaceRows
 	}
@@ -271,7 +305,7 @@ func (c *changeEncoder) encodeSafely(ctx context.Context, run *tableRun, net []n
 		var err error
 		if n.after < 0 {
 			err = c.out.row(ctx, run.shape(deleteRows), c.rows[n.before].Before)
-		} else if write.verb == insertRows {
+		} else if clears || n.reused {
 			err = c.out.row(ctx, run.shape(deleteRows), c.rows[n.after].After)
 		}
 		if err != nil {
@@ -295,7 +329,7 @@ func (c *changeEncoder) encodeExactly(ctx context.Context, run *tableRun, net []
 	reinserts := c.movedKeys
 	for _, n := range net {
 		d := uniqueDifference // a row that comes or goes
-		if n.before >= 0 && n.after >= 0 {
+		if n.before >= 0 && n.after >= 0 && !n.reused {
 			d = run.plan.differenceOf(&c.rows[n.before], c.rows[n.after].After)
 			if d == slightDifference && c.respeltBy(run.plan, &c.rows[n.before], c.rows[n.after].After) != nil {
 				d = uniqueDifference
@@ -310,6 +344,9 @@ func (c *changeEncoder) encodeExactly(ctx context.Context, run *tableRun, net []
 		} else if own {
 			return c.encodeInOrder(ctx, run, waiting)
 		}
+	}
+	if c.out.open.verb == probeRows {
+		c.out.closeStatement() // an earlier batch may have listed the same key, which would count once
 	}
 	// These change no unique value, so they may come before the deletes.
 	if err := c.encodePatches(ctx, run, net); err != nil {

@@ -16,9 +16,11 @@ type touch struct {
 	order      int32  // twice the row's place in the batch, plus one for its image after the change
 }
 
-// netChange is what a run of changes did to one key. Each field is a row's place in the batch, or noRow.
+// netChange is what a run of changes did to one key.
 type netChange struct {
-	before, after int32
+	before, after int32 // each a row's place in the batch, or noRow
+	// reused is set if the key's row was deleted, and another has taken its place.
+	reused bool
 }
 
 const noRow = -1
@@ -26,7 +28,8 @@ const noRow = -1
 // folder reduces changes to their net effect on each key, in memory that it uses again.
 //
 // Keys are equal only if their bytes are. Keys that only the target's collation makes equal stay apart, which
-// is right because the source never held both at once, and all deletes are sent first.
+// is right because the source never held both at once, and all deletes are sent first. Where deletes are ignored
+// nothing parts such keys, so the net changes will not do.
 type folder struct {
 	touches []touch
 	keys    []byte
@@ -64,16 +67,17 @@ func (f *folder) fold(p *plan, rows []change.Row, selected []int32) ([]netChange
 		return cmp.Compare(a.order, b.order)
 	})
 	for first := 0; first < len(f.touches); {
-		last := first
+		last, deleted := first, false
 		for last+1 < len(f.touches) && f.compareKeys(f.touches[first], f.touches[last+1]) == 0 {
+			deleted = deleted || rows[f.touches[last].order/2].Op == change.Delete
 			last++
 		}
-		net := netChange{noRow, noRow}
+		net := netChange{before: noRow, after: noRow}
 		if order := f.touches[first].order; order%2 == 0 {
 			net.before = order / 2
 		}
 		if order := f.touches[last].order; order%2 == 1 {
-			net.after = order / 2
+			net.after, net.reused = order/2, deleted
 		}
 		if net.before == noRow && net.after == noRow {
 			// The key came and went. Its last image is kept, in a form of its own, for safe mode to delete.

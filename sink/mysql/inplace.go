@@ -32,15 +32,22 @@ func (t *target) hasOwnColumns(ctx context.Context, p *plan) (bool, error) {
 	var names []string
 	err := t.store.briefly(ctx, func(c *conn) (err error) {
 		names, err = c.column(ctx, "SELECT COLUMN_NAME FROM information_schema.COLUMNS WHERE "+
-			catalogCondition("TABLE_SCHEMA", "TABLE_NAME", p.table.Name)+" AND IFNULL(GENERATION_EXPRESSION, '') = ''")
+			catalogCondition("TABLE_SCHEMA", "TABLE_NAME", p.table.Name)+" AND "+notGenerated)
 		return err
 	})
 	if err != nil {
 		return false, fmt.Errorf("read the columns of %s: %w", p.table.Name, err)
 	}
-	own := slices.ContainsFunc(names, func(name string) bool { return p.table.ColumnIndex(name) < 0 && name != change.ShardColumn })
+	own := p.lacksAny(names)
 	p.columnsLook.Store(&columnsLook{own, time.Now().Add(ownColumnsStayKnown)})
 	return own, nil
+}
+
+const notGenerated = "IFNULL(GENERATION_EXPRESSION, '') = ''"
+
+// lacksAny reports whether any of the target's columns is its own.
+func (p *plan) lacksAny(columns []string) bool {
+	return slices.ContainsFunc(columns, func(name string) bool { return p.table.ColumnIndex(name) < 0 && name != change.ShardColumn })
 }
 
 // sharesTable reports whether the target's table may rightly have rows that the source's has not.
@@ -59,7 +66,7 @@ func (p *plan) evicts() bool { return p.otherUniques && !p.table.Route.KeepsRows
 // encodeInPlace is encodeSafely for changes in their order.
 func (c *changeEncoder) encodeInPlace(ctx context.Context, run *tableRun, waiting []int32) error {
 	p := run.plan
-	stale := p.evicts() && (c.merge || !p.transactional)
+	stale := p.evicts() && c.meetsStrays(p)
 	for _, i := range waiting {
 		row := &c.rows[i]
 		if row.Op == change.Delete {

@@ -51,17 +51,31 @@ func (p *plan) hasJSON() bool {
 // respeltBy is respelt for a row that is written over the one that a change has found.
 func (c *changeEncoder) respeltBy(p *plan, first *change.Row, after change.Image) []int {
 	switch {
-	case first.KeyOnly || c.merge:
-		return p.respelt(nil, after)
 	case first.Op == change.Insert:
-		return nil
+		return c.respeltByNew(p, after)
+	case first.KeyOnly || c.meetsStrays(p):
+		return p.respelt(nil, after)
 	}
 	return p.respelt(first.Before, after)
 }
 
+// respeltByNew is respelt for a row whose key was free at the source.
+func (c *changeEncoder) respeltByNew(p *plan, after change.Image) []int {
+	if c.meetsStrays(p) || p.table.Route.KeepsRows {
+		return p.respelt(nil, after)
+	}
+	return nil
+}
+
 func (c *changeEncoder) respeltAny(p *plan, net []netChange) bool {
 	return p.hasJSON() && slices.ContainsFunc(net, func(n netChange) bool {
-		return n.after >= 0 && (n.before >= 0 || c.merge) && c.respeltBy(p, &c.rows[max(n.before, 0)], c.rows[n.after].After) != nil
+		switch {
+		case n.after < 0:
+			return false
+		case n.before < 0:
+			return c.respeltByNew(p, c.rows[n.after].After) != nil
+		}
+		return c.respeltBy(p, &c.rows[n.before], c.rows[n.after].After) != nil
 	})
 }
 

@@ -63,6 +63,7 @@ type target struct {
 	pool          *pool
 	store         *store
 	triggers      *triggerWatch
+	columns       *columnWatch
 	server        atomic.Pointer[serverFacts] // as of the last Load
 
 	prepares, indexBuilds, applies, spareLanes semaphore
@@ -88,6 +89,7 @@ func New(changefeed *config.Changefeed, connections int, log *zap.Logger) (sink.
 		routes:       routes.Of(changefeed),
 		collations:   changefeed.Sink.Collations,
 		triggers:     &triggerWatch{store: store, databases: map[string]triggerList{}},
+		columns:      &columnWatch{store: store, databases: map[string]*columnList{}},
 		existingRows: changefeed.Sink.ExistingRows,
 		log:          log,
 		pool:         pool,
@@ -108,6 +110,7 @@ func (t *target) Load(ctx context.Context) (sink.Stored, error) {
 		return sink.Stored{}, err
 	}
 	t.triggers.forgetAll()
+	t.columns.forgetAll()
 	stored, err := t.store.load(ctx)
 	if err != nil {
 		return sink.Stored{}, err
@@ -125,6 +128,7 @@ func (t *target) Recover(ctx context.Context, names []change.Name) ([]sink.Check
 	}
 	names = t.routes.Names(names)
 	t.triggers.forget(names)
+	t.columns.forget(names)
 	for _, name := range names {
 		if err := t.triggers.check(ctx, name); err != nil {
 			return nil, err
