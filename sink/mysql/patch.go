@@ -16,7 +16,8 @@ import (
 //
 // Unlike an upsert, it sends no unchanged value, and the server does not first try to insert each row.
 // INTERVAL searches its rising list by halves, so long lists are cheap. Of a JSON document only the member that
-// changed is sent, with its path, so that the server need not parse the rest.
+// changed is sent, with its path, so that the server need not parse the rest. A document that lacks the path is not
+// counted, which is drift, and the next attempt writes it whole.
 const (
 	minPatchRows = 8
 	// maxPatchKinds bounds the passes over a batch. Rows that changed in yet other columns are upserted.
@@ -182,7 +183,7 @@ func (b *patch) add(p *plan, values [][]byte, room int) bool {
 	if len(key) > maxPatchKeyLength || !sqltext.Bindable(&p.columns[p.table.Key[0]], key) {
 		return false
 	}
-	size := (len(key) + 1) * (len(b.columns) + bits.OnesCount64(uint64(b.edited)) + 1)
+	size := (len(key) + 1) * (len(b.columns) + 2*bits.OnesCount64(uint64(b.edited)) + 1)
 	b.lengths = b.lengths[:0]
 	for n, i := range b.columns {
 		choices, paths := b.choices[2*n], b.choices[2*n+1]
@@ -195,7 +196,7 @@ func (b *patch) add(p *plan, values [][]byte, room int) bool {
 		if ok = ok && len(value) <= room; ok {
 			b.choices[2*n], ok = sqltext.AppendChoice(append(choices, ','), &p.columns[i], value)
 		}
-		if size += len(b.choices[2*n]) - len(choices) + len(b.choices[2*n+1]) - len(paths); !ok || size > room {
+		if size += len(b.choices[2*n]) - len(choices) + 2*(len(b.choices[2*n+1])-len(paths)); !ok || size > room {
 			for n, length := range b.lengths {
 				b.choices[n] = b.choices[n][:length]
 			}
@@ -231,7 +232,14 @@ func (b *patch) send(ctx context.Context, p *plan, out *encoder) error {
 		}
 	}
 	text = append(append(append(text[:len(text)-1], " WHERE "+p.ofShard...), key...), " IN("...)
-	b.text = append(append(text, b.keys[1:]...), ')')
+	text = append(append(text, b.keys[1:]...), ')')
+	for n, i := range b.columns {
+		if b.edited&columnBit(i) != 0 {
+			text = append(append(append(text, " AND JSON_CONTAINS_PATH("...), p.names[i]...), ",'one',"...)
+			text = append(b.appendChoice(text, key, b.choices[2*n+1]), ')')
+		}
+	}
+	b.text = text
 
 	if err := out.statement(ctx, b.text, expectation{kind: rowCheck, plan: p, rows: b.rows}); err != nil {
 		return err

@@ -35,3 +35,23 @@ func TestAPatchSendsOnlyTheMemberOfJSONThatChanged(t *testing.T) {
 	f.must(f.write(updates...))
 	f.want("SELECT CONCAT(n, ' ', j) FROM DB.t", want...)
 }
+
+func TestAnEditOfAMemberThatTheTargetLacksIsNotLost(t *testing.T) {
+	for _, damage := range []string{"JSON_REMOVE(j, '$.a.b')", "JSON_REMOVE(j, '$.a')", "NULL"} {
+		f := newFixture(t)
+		table := f.create("t", "(id INT PRIMARY KEY, j JSON)")
+		document := func(n int) string {
+			return fmt.Sprintf(`{"a": {"b": %d}, "pad": "%s"}`, n, strings.Repeat("p", 2*minEditSaving))
+		}
+		var inserts, updates []change.Row
+		for id := range minPatchRows {
+			inserts, updates = append(inserts, inserted(table, id, document(1))), append(updates, updated(table, image(id, document(1)), image(id, document(2))))
+		}
+		f.must(f.write(inserts...))
+		f.exec("UPDATE DB.t SET j = " + damage + " WHERE id = 3")
+		f.wantError(f.write(updates...), "drift")
+		f.recover(table.Name)
+		f.must(f.write(updates...))
+		f.want("SELECT DISTINCT CAST(j AS CHAR) FROM DB.t", document(2))
+	}
+}
