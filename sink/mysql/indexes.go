@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"go.uber.org/zap"
+
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/sqltext"
 )
@@ -135,16 +137,52 @@ func (d *definer) buildDeferred(ctx context.Context, name change.Name) error {
 	if err != nil {
 		return err
 	}
-	var additions []string
-	for _, index := range deferred {
-		if !strings.Contains(create, "\n  KEY "+sqltext.Quote(index.Name)+" (") {
-			additions = append(additions, "ADD "+index.Clause)
-		}
-	}
-	if create != "" && len(additions) > 0 {
-		if err := d.execOne(ctx, "ALTER TABLE "+sqltext.QuoteName(name)+" "+strings.Join(additions, ", ")); err != nil {
+	if missing := missingFrom(create, deferred); create != "" && len(missing) > 0 {
+		if err := d.execOne(ctx, addIndexes(name, missing)); err != nil {
 			return fmt.Errorf("build the indexes of %s: %w", name, err)
 		}
 	}
 	return d.forgetDeferred(ctx, name)
+}
+
+// missingFrom drops the indexes that a CREATE TABLE names.
+func missingFrom(create string, indexes []deferredIndex) []deferredIndex {
+	return slices.DeleteFunc(indexes, func(index deferredIndex) bool {
+		return strings.Contains(create, "\n  KEY "+sqltext.Quote(index.Name)+" (")
+	})
+}
+
+func addIndexes(name change.Name, indexes []deferredIndex) string {
+	additions := make([]string, len(indexes))
+	for i, index := range indexes {
+		additions[i] = "ADD " + index.Clause
+	}
+	return "ALTER TABLE " + sqltext.QuoteName(name) + " " + strings.Join(additions, ", ")
+}
+
+// warnOfMissingIndexes names the indexes that an earlier copy may have deferred, and of which no record is left.
+// It does not build them, as such a table looks just like one whose owner has left them out.
+func (d *definer) warnOfMissingIndexes(ctx context.Context, table *change.Table, create string) error {
+	_, missing := deferIndexes(table)
+	if missing = missingFrom(create, missing); len(missing) == 0 || table.Outdated != nil { // reshape adds them
+		return nil
+	}
+	recorded, err := readDeferred(ctx, d.conn, table.Name)
+	if err != nil {
+		return err
+	}
+	existing, err := d.describe(ctx, table.Name)
+	if err != nil {
+		return err
+	}
+	missing = slices.DeleteFunc(missing, func(index deferredIndex) bool {
+		parts := table.Indexes[slices.IndexFunc(table.Indexes, func(i change.Index) bool { return i.Name == index.Name })].Parts
+		return slices.ContainsFunc(recorded, func(r deferredIndex) bool { return r.Name == index.Name }) ||
+			slices.ContainsFunc(existing.Indexes, func(i change.Index) bool { return i.Name == index.Name || slices.Equal(i.Parts, parts) })
+	})
+	if len(missing) > 0 {
+		d.target.log.Warn("the target's table lacks indexes of the source's, which will not be built; if you want them, run the statement there after the copy",
+			zap.Stringer("table", table.Name), zap.String("statement", addIndexes(table.Name, missing)))
+	}
+	return nil
 }

@@ -40,6 +40,9 @@ func (t *target) Prepare(ctx context.Context, table *change.Table, purpose sink.
 		if err := d.refuseTriggers(ctx, name); err != nil {
 			return err
 		}
+		if err := d.warnOfMissingIndexes(ctx, table, existing); err != nil {
+			return err
+		}
 		if purpose == sink.RepeatedCopy {
 			return d.emptyForRepeatedCopy(ctx, name)
 		}

@@ -2,9 +2,13 @@ package mysql
 
 import (
 	"bytes"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/config"
@@ -176,4 +180,37 @@ func TestWhatTheTargetLacksIsNamed(t *testing.T) {
 		other.Create = bytes.Replace(table.Create, []byte(test.from), []byte(test.to), 1)
 		f.wantError(f.sink.Prepare(f.ctx, &other, sink.FirstCopy), test.to, test.says)
 	}
+}
+
+func TestIndexesWhoseRecordIsLostAreNamed(t *testing.T) {
+	f := newFixture(t)
+	f.feed.Sink.ExistingRows = config.ExistingRowsEmpty
+	table := f.describe("t", "(id INT PRIMARY KEY, a INT, b INT, KEY z (a), KEY y (b, a))")
+	warnings := func() []observer.LoggedEntry {
+		f.restart()
+		core, logs := observer.New(zap.WarnLevel)
+		f.sink.(*target).log = zap.New(core)
+		f.must(f.sink.Prepare(f.ctx, table, sink.FirstCopy))
+		return logs.All()
+	}
+	wantNone := func() {
+		t.Helper()
+		if got := warnings(); len(got) > 0 {
+			t.Fatalf("got %v", got)
+		}
+	}
+	wantNone()
+	wantNone() // they are on record
+
+	f.exec("INSERT INTO DB.t VALUES (1, 1, 1); DELETE FROM tailrace.deferred_indexes WHERE schema_name = 'DB'")
+	got := warnings()
+	if len(got) != 1 {
+		t.Fatalf("got %v", got)
+	}
+	f.exec(fmt.Sprint(got[0].ContextMap()["statement"]))
+	if got := f.showCreate("t"); got != string(table.Create) {
+		t.Errorf("got %s\nwant %s", got, table.Create)
+	}
+	f.exec("ALTER TABLE DB.t RENAME INDEX z TO mine")
+	wantNone()
 }
