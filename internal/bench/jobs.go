@@ -16,10 +16,10 @@ type job struct {
 // prepare runs when the source holds the workload's rows, but not yet its backlog.
 type prepare func(ctx context.Context, s *stage, name string) (measure, error)
 
-// measure runs the contenders, and fails unless their results equal the source.
+// measure runs the contenders, and fails unless their results pass the job's check against the source.
 type measure func(ctx context.Context) (result, error)
 
-// allJobs holds every size and goal. At scale 1 a peer works for 5 to 15 s on two cores.
+// allJobs holds every size and goal. docs/performance.md repeats the sizes.
 func allJobs(n scale) []job {
 	fourTables := sysbenchWriteOnly(4, n.of(60_000), n.of(25_000))
 	fourToCopy := sysbenchRows(4, n.of(125_000))

@@ -1,5 +1,5 @@
-// Bench runs Tailrace and its peers on the same data, checks that their results
-// are equal, and prints a Markdown table of speed, CPU and memory against the
+// Bench runs Tailrace and its peers on the same data, checks their results
+// against the source, and prints a Markdown table of speed, CPU and memory against the
 // project's goals. It needs Linux.
 //
 // Jobs that share a workload run together, in these steps:

@@ -78,3 +78,15 @@ func TestChosenJobsShareAWorkload(t *testing.T) {
 		}
 	}
 }
+
+func TestPgbenchRowsAreComparedOneByOne(t *testing.T) {
+	source := []string{"1,10", "2,20", "3,2026-01-01 00:00:10", "4,2026-01-01 00:00:10.5"}
+	if err := comparePgbenchRows(source, []string{"4,2026-01-01 00:00:10.500000", "3,2026-01-01 00:00:10.000000", "2,20", "1,10"}); err != nil {
+		t.Error(err)
+	}
+	for _, target := range [][]string{source[1:], {"1,20", "2,10", source[2], source[3]}, {"1,100", "2,20", source[2], source[3]}} {
+		if comparePgbenchRows(source, target) == nil {
+			t.Errorf("%q passed for %q", target, source)
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/testenv"
 )
@@ -14,12 +15,12 @@ import (
 // Each of pgbench's transactions changes one row of each table.
 var pgbenchTables = []string{"pgbench_accounts", "pgbench_tellers", "pgbench_branches", "pgbench_history"}
 
-// pgbenchSums mean the same in MySQL, and change with any row's values or key.
-var pgbenchSums = []string{
-	"SELECT CONCAT(COUNT(*), ' ', SUM(abalance), ' ', SUM(abalance * (aid % 9973))) FROM bench.pgbench_accounts",
-	"SELECT CONCAT(COUNT(*), ' ', SUM(tbalance), ' ', SUM(tbalance * (tid % 97))) FROM bench.pgbench_tellers",
-	"SELECT CONCAT(COUNT(*), ' ', SUM(bbalance), ' ', SUM(bbalance * (bid % 97))) FROM bench.pgbench_branches",
-	"SELECT CONCAT(COUNT(*), ' ', SUM(delta), ' ', SUM(aid), ' ', COUNT(DISTINCT mtime)) FROM bench.pgbench_history",
+// pgbenchRows give every row as one text, alike in PostgreSQL and MySQL but for the zeros that end a time's fraction.
+var pgbenchRows = []string{
+	"SELECT CONCAT_WS(',', aid, bid, abalance, RTRIM(filler)) FROM bench.pgbench_accounts",
+	"SELECT CONCAT_WS(',', tid, bid, tbalance, RTRIM(filler)) FROM bench.pgbench_tellers",
+	"SELECT CONCAT_WS(',', bid, bbalance, RTRIM(filler)) FROM bench.pgbench_branches",
+	"SELECT CONCAT_WS(',', tid, bid, aid, delta, RTRIM(filler), mtime) FROM bench.pgbench_history",
 }
 
 var postgresSettings = []string{
@@ -95,14 +96,35 @@ func (p pgbench) writeBacklog(ctx context.Context, source *testenv.Postgres) err
 }
 
 func comparePgbench(ctx context.Context, source, target *sql.DB) error {
-	for _, query := range pgbenchSums {
+	for _, query := range pgbenchRows {
 		want, sourceErr := firstColumn(ctx, source, query)
 		got, targetErr := firstColumn(ctx, target, query)
 		if err := errors.Join(sourceErr, targetErr); err != nil {
 			return err
 		}
-		if !slices.Equal(want, got) {
-			return fmt.Errorf("%s gives %v in the source, but %v in the target", query, want, got)
+		if err := comparePgbenchRows(want, got); err != nil {
+			return fmt.Errorf("%s: %w", query, err)
+		}
+	}
+	return nil
+}
+
+// comparePgbenchRows takes rows in any order.
+func comparePgbenchRows(want, got []string) error {
+	if len(want) != len(got) {
+		return fmt.Errorf("the source has %d rows, but the target %d", len(want), len(got))
+	}
+	for _, rows := range [][]string{want, got} {
+		for i, row := range rows {
+			if strings.Contains(row, ".") {
+				rows[i] = strings.TrimSuffix(strings.TrimRight(row, "0"), ".")
+			}
+		}
+		slices.Sort(rows)
+	}
+	for i := range want {
+		if want[i] != got[i] {
+			return fmt.Errorf("the source has %q where the target has %q", want[i], got[i])
 		}
 	}
 	return nil
