@@ -3,11 +3,13 @@ package tablemove
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/config"
 	"github.com/tailrace-cdc/tailrace/sink"
 )
 
@@ -27,16 +29,23 @@ type account struct {
 	gives     []change.Name
 }
 
+// demand is a position from which a receiver is going to read, and has not had to so far.
+type demand struct {
+	position      change.SourcePosition
+	whose, remedy string
+}
+
 // planner works out a move. It does no I/O.
 type planner struct {
-	parse    Parser
+	log      Log
 	accounts []*account
-	err      error // the first position that could not be read
+	demands  []demand // none lies after another
+	err      error    // the first position that could not be read
 }
 
 func (p *planner) contains(outer, inner change.SourcePosition) bool {
-	a, errOuter := p.parse(outer)
-	b, errInner := p.parse(inner)
+	a, errOuter := p.log.Parse(outer)
+	b, errInner := p.log.Parse(inner)
 	if err := errors.Join(errOuter, errInner); err != nil {
 		p.err = cmp.Or(p.err, err)
 		return false
@@ -84,7 +93,7 @@ func (p *planner) open(party Party, stored sink.Stored, unfinished string) {
 // The source may long have lost the log at its mark.
 func (a *account) dropOutdated() {
 	for _, c := range a.has {
-		if a.Match(c.Name) && written(c) && c.Phase != sink.Removed {
+		if a.matches(c.Name) && written(c) && c.Phase != sink.Removed {
 			return
 		}
 	}
@@ -121,20 +130,53 @@ func (p *planner) plan() (transfers []Transfer, err error) {
 
 // heir returns who is to have a name that the giver has, which may be the giver, or nil.
 func (p *planner) heir(giver *account, name change.Name) *account {
-	if giver.Match(name) {
+	if giver.matches(name) {
 		return giver
 	}
-	if i := slices.IndexFunc(p.accounts, func(a *account) bool { return a.Match(name) }); i >= 0 {
-		return p.accounts[i]
+	var first *account
+	c, stored := giver.has[name]
+	for _, a := range p.accounts {
+		if !a.matches(name) {
+			continue
+		}
+		if stored && a.Destination(name) == destination(c) && !a.keepsOwn(c) {
+			return a
+		}
+		first = cmp.Or(first, a)
 	}
-	return nil
+	return first
+}
+
+// destination returns the table in the sink that a checkpoint tells of.
+func destination(c sink.Checkpoint) change.Name { return cmp.Or(c.Place.Name, c.Name) }
+
+// keepsOwn reports whether the changefeed has carried a checkpoint's table by itself, to another name or under other
+// rules. The checkpoint then says nothing of the rows that it has written.
+func (a *account) keepsOwn(c sink.Checkpoint) bool {
+	own, has := a.has[c.Name]
+	switch {
+	case !has:
+		return false
+	case destination(own) != destination(c):
+		return a.Destination(c.Name) != destination(c)
+	case a.Added || own.Phase == sink.Removed || own.Table == nil && !written(own):
+		return false
+	}
+	return own.Place != c.Place || shapeOf(own) != shapeOf(c)
+}
+
+func shapeOf(c sink.Checkpoint) string {
+	if c.Lineage == nil {
+		return ""
+	}
+	return c.Lineage.Digest
 }
 
 func (p *planner) distribute(giver *account) (transfers []Transfer) {
 	receivers := map[*account]bool{}
 	for _, name := range sortedNames(giver.has) {
 		c, heir := giver.has[name], p.heir(giver, name)
-		if name.IsDatabase() || heir == nil {
+		if name.IsDatabase() || heir == nil || heir != giver && heir.keepsOwn(c) {
 			continue
 		}
 		parted := p.partsFromParent(giver, c, heir)
@@ -156,18 +198,84 @@ func (p *planner) distribute(giver *account) (transfers []Transfer) {
 			heir.stores[name] = c
 			receivers[heir] = true
 			transfers = append(transfers, Transfer{name, giver.Name, heir.Name})
+			if resumes(c) {
+				p.demandForTable(giver, heir, name, c.Position)
+			}
 		}
 	}
-	for name, position := range giver.lagging {
-		if heir := p.heir(giver, name); heir != nil && heir != giver && !name.IsDatabase() {
-			heir.lagging[name], receivers[heir] = position, true
+	for _, name := range sortedNames(giver.lagging) {
+		heir, position := p.heir(giver, name), giver.lagging[name]
+		if heir == nil || heir == giver || name.IsDatabase() {
+			continue
 		}
+		if _, has := heir.has[name]; has {
+			continue
+		}
+		if own := heir.lagging[name]; own == "" || position != "" && p.contains(own, position) {
+			heir.lagging[name] = position
+		}
+		receivers[heir] = true
+		transfers = append(transfers, Transfer{name, giver.Name, heir.Name})
+		p.demandForTable(giver, heir, name, position)
 	}
-	for heir := range receivers {
+	for _, heir := range p.accounts {
+		if !receivers[heir] {
+			if !heir.mayInheritUnseen(giver) {
+				continue
+			}
+			transfers = append(transfers, Transfer{From: giver.Name, To: heir.Name})
+		}
 		heir.gaveMarks = append(heir.gaveMarks, giver.mark.Position)
 		heir.shareDatabases(giver)
+		p.demand(heir, demand{
+			giver.mark.Position, "changefeed " + giver.Name + " stands",
+			"remove " + giver.Name + " in one edit and give its tables to " + heir.Name + " in the next, which copies them",
+		})
 	}
 	return transfers
+}
+
+// mayInheritUnseen reports whether a table that was created after the giver's mark could have been the giver's, and be
+// this changefeed's from now on.
+func (a *account) mayInheritUnseen(giver *account) bool {
+	if a == giver || giver.Added {
+		return false
+	}
+	former := giver.listed()
+	if len(former.Patterns()) == 0 { // it was stopped while it looked for its tables
+		if a.mark == nil && a.HasStart {
+			return false
+		}
+		former = a.Tables
+	}
+	return mayShare(former, a.Tables, giver.Tables, a.listed())
+}
+
+// listed returns the patterns under which the changefeed ran last, or none if its mark does not have them.
+func (a *account) listed() (patterns config.TableFilter) {
+	if a.mark != nil {
+		patterns, _ = config.NewTableFilter(a.mark.Listed) // which gives none if it fails
+	}
+	return patterns
+}
+
+// resumes reports whether a table goes on from its checkpoint's position.
+func resumes(c sink.Checkpoint) bool {
+	return c.Phase != sink.Removed && c.Refusal == "" && (c.Phase != sink.Unknown || !c.Overwrite)
+}
+
+func (p *planner) demandForTable(giver, heir *account, name change.Name, position change.SourcePosition) {
+	if position != "" && !p.contains(position, giver.mark.Position) {
+		p.demand(heir, demand{position, fmt.Sprintf("%s stands in changefeed %s", name, giver.Name), "resync the table before moving it"})
+	}
+}
+
+func (p *planner) demand(heir *account, d demand) {
+	if heir.mark != nil && p.contains(d.position, heir.mark.Position) ||
+		slices.ContainsFunc(p.demands, func(other demand) bool { return p.contains(d.position, other.position) }) {
+		return
+	}
+	p.demands = append(slices.DeleteFunc(p.demands, func(other demand) bool { return p.contains(other.position, d.position) }), d)
 }
 
 // partsFromParent reports whether a table loses a parent whose cascades the sink runs. It would miss some for good.
@@ -203,7 +311,7 @@ func (p *planner) supersedes(c sink.Checkpoint, heir *account) bool {
 // shareDatabases gives the heir the defaults under which its new tables are altered and created.
 func (a *account) shareDatabases(giver *account) {
 	for _, name := range sortedNames(giver.has) {
-		if own, has := a.has[name]; name.IsDatabase() && a.Match(name) && (!has || own.Phase != sink.Replicating) {
+		if own, has := a.has[name]; name.IsDatabase() && a.matches(name) && (!has || own.Phase != sink.Replicating) {
 			a.stores[name] = giver.has[name]
 		}
 	}
@@ -216,7 +324,7 @@ func (p *planner) draftMark(a *account) {
 	}
 	a.nextMark.Position = a.gaveMarks[0]
 	if a.mark != nil {
-		a.nextMark.Position = a.mark.Position
+		a.nextMark.Position, a.nextMark.Listed = a.mark.Position, a.mark.Listed
 	}
 	for _, position := range a.gaveMarks {
 		if p.contains(a.nextMark.Position, position) {

@@ -1,7 +1,9 @@
 // Package tablemove passes tables between changefeeds of one source and sink, by passing their checkpoints.
 //
-// None of the changefeeds runs meanwhile, and all are fenced first. The steps are ordered so that a move which is cut
-// short anywhere can be repeated, or followed by another:
+// A receiver is whoever gets a checkpoint, or has patterns for tables that the giver may have yet to find in the log.
+// None of the changefeeds runs meanwhile, and all are fenced first. Nothing is written unless the source still has
+// the log that the receivers are going to ask for. The steps are ordered so that a move which is cut short anywhere
+// can be repeated, or followed by another:
 //
 //  1. A receiver's mark stops vouching for the tables that are coming, and goes back to the giver's if that is older.
 //  2. The receiver stores their checkpoints, at the positions that the giver's mark vouched for.
@@ -15,6 +17,7 @@ import (
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/config"
 	"github.com/tailrace-cdc/tailrace/sink"
 	"github.com/tailrace-cdc/tailrace/source"
 )
@@ -25,30 +28,48 @@ const checkpointsPerWrite = 256
 type Party struct {
 	Name string
 	Sink sink.Sink
-	// Match tells the tables and databases that it is to have.
-	Match func(change.Name) bool
+	// Tables are those that it is to have.
+	Tables config.TableFilter
+	// Destination gives the name that such a table is to have in the sink.
+	Destination func(change.Name) change.Name
 	// Added is set if it did not run just before, so that its mark may be of any age.
 	Added bool
+	// HasStart is set if its configuration names a position to start at.
+	HasStart bool
 }
 
-// Transfer is one table's move.
+func (p Party) matches(name change.Name) bool {
+	if name.IsDatabase() {
+		return p.Tables.MayMatchSchema(name.Schema)
+	}
+	return p.Tables.Match(name.Schema, name.Table)
+}
+
+// Transfer is one table's move. It has no Table if all that moves is the claim to tables which are yet to be found.
 type Transfer struct {
 	Table    change.Name
 	From, To string
 }
 
-// Parser reads a position of the source.
-type Parser func(change.SourcePosition) (source.Point, error)
+// Log is the source's.
+type Log interface {
+	Parse(change.SourcePosition) (source.Point, error)
+	// Probe fails unless the log can be read from the position on.
+	Probe(context.Context, change.SourcePosition) error
+}
 
 // Run moves the tables. Unless agree returns nil, which is asked after all fences, it changes no checkpoint.
-func Run(ctx context.Context, parties []Party, parse Parser, agree func(context.Context, []Transfer) error) error {
-	p := &planner{parse: parse}
+func Run(ctx context.Context, parties []Party, log Log, agree func(context.Context, []Transfer) error) error {
+	p := &planner{log: log}
 	for _, party := range parties {
 		if err := p.load(ctx, party); err != nil {
 			return fmt.Errorf("changefeed %s: %w", party.Name, err)
 		}
 	}
 	transfers, err := p.plan()
+	if err == nil {
+		err = p.probe(ctx)
+	}
 	if err == nil {
 		err = agree(ctx, transfers)
 	}
@@ -77,6 +98,17 @@ func (p *planner) load(ctx context.Context, party Party) error {
 		}
 	}
 	p.open(party, stored, unfinished)
+	return nil
+}
+
+// probe keeps a receiver from being sent back to where the log is gone, which would stop all its tables for good.
+func (p *planner) probe(ctx context.Context) error {
+	for _, d := range p.demands {
+		if err := p.log.Probe(ctx, d.position); err != nil {
+			return fmt.Errorf("the source does not give its log from where %s; if that is purged, undo the edit, which lets the others go on, and %s: %w",
+				d.whose, d.remedy, err)
+		}
+	}
 	return nil
 }
 
