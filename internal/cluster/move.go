@@ -1,6 +1,9 @@
 package cluster
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // move is changefeeds of one family whose tables have changed, and that may not run until their checkpoints follow.
 type move struct {
@@ -10,6 +13,31 @@ type move struct {
 	Removed     []string `json:"removed,omitempty"` // those that are not
 	// Units holds those of them all. The first configured changefeed's node carries out the move.
 	Units []string `json:"units"`
+	// Origin has the Tables under which each of them last ran in the family, or nothing for one that did not. It is
+	// nil once a checkpoint may have moved. Until then, a return to it calls the move off.
+	Origin map[string]string `json:"origin,omitempty"`
+}
+
+// agreed returns the move as one that can no longer be called off.
+func (m move) agreed() move {
+	m.Origin = nil
+	return m
+}
+
+// tablesIn returns a changefeed's Tables, or nothing if it is not of the family.
+func (o outline) tablesIn(family, changefeed string) string {
+	if feed := o.Changefeeds[changefeed]; feed.Family == family {
+		return feed.Tables
+	}
+	return ""
+}
+
+func (m move) originIn(o outline) map[string]string {
+	origin := map[string]string{}
+	for _, name := range slices.Concat(m.Changefeeds, m.Removed) {
+		origin[name] = o.tablesIn(m.Family, name)
+	}
+	return origin
 }
 
 // movesBetween returns the moves that a change of configuration needs, together with those that were still to be done.
@@ -45,9 +73,14 @@ func movesBetween(before, after outline, pending map[string]move) map[string]mov
 		}
 	}
 	for family, m := range moves {
-		_, begun := pending[family]
+		earlier, begun := pending[family]
+		if before.Digest != "" && (!begun || earlier.Origin != nil) {
+			m.Origin = m.originIn(before)
+			maps.Copy(m.Origin, earlier.Origin)
+			moves[family] = m
+		}
 		all := len(m.Changefeeds) + len(m.Removed)
-		if len(m.Changefeeds) == 0 || !begun && (all == 1 || all == len(m.Added)) {
+		if len(m.Changefeeds) == 0 || !begun && (all == 1 || all == len(m.Added)) || maps.Equal(m.Origin, m.originIn(after)) {
 			delete(moves, family)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
+	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/backoff"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
 	"github.com/tailrace-cdc/tailrace/internal/tablemove"
@@ -115,44 +116,65 @@ func (s *session) move(ctx context.Context, family string, shared *loaded) error
 		Changefeeds: m.Changefeeds, Added: m.Added, Removed: m.Removed,
 		Agree: func(ctx context.Context, transfers []tablemove.Transfer) error {
 			moved = transfers
-			return whileDue(ctx, func(l *ledger) []clientv3.Op { return s.carryPauses(l, transfers) })
+			err := whileDue(ctx, func(l *ledger) []clientv3.Op {
+				operations := []clientv3.Op{s.putMoves(l, func(moves map[string]move) { moves[family] = m.agreed() })}
+				for name, pause := range carriedPauses(l.pauses, m.Added, transfers) {
+					operations = append(operations, s.store.putPause(name, pause))
+				}
+				return operations
+			})
+			m = m.agreed()
+			return err
 		},
 	}); err != nil {
 		return err
 	}
 	s.logTransfers(moved)
 	return whileDue(ctx, func(l *ledger) []clientv3.Op {
-		next := l.plan
-		next.Moves = maps.Clone(next.Moves)
-		delete(next.Moves, family)
-		return []clientv3.Op{clientv3.OpPut(s.store.prefix+planKey, encode(next))}
+		return []clientv3.Op{s.putMoves(l, func(moves map[string]move) { delete(moves, family) })}
 	})
 }
 
-// carryPauses keeps a table paused in its new changefeed.
-func (s *session) carryPauses(l *ledger, transfers []tablemove.Transfer) (operations []clientv3.Op) {
+func (s *session) putMoves(l *ledger, edit func(map[string]move)) clientv3.Op {
+	next := l.plan
+	next.Moves = maps.Clone(next.Moves)
+	edit(next.Moves)
+	return clientv3.OpPut(s.store.prefix+planKey, encode(next))
+}
+
+// carriedPauses returns the pauses that must change for a table to stay paused in its new changefeed. An added one
+// whose givers are all paused as a whole is so too, which holds the tables that are yet to be found as well.
+func carriedPauses(pauses map[string]engine.Pause, added []string, transfers []tablemove.Transfer) map[string]engine.Pause {
+	hasActiveGiver := map[string]bool{}
+	for _, t := range transfers {
+		hasActiveGiver[t.To] = hasActiveGiver[t.To] || !pauses[t.From].All
+	}
 	changed := map[string]engine.Pause{}
 	for _, t := range transfers {
 		to, seen := changed[t.To]
 		if !seen {
-			to = l.pauses[t.To]
+			to = pauses[t.To]
 			to.Tables = slices.Clone(to.Tables)
 		}
-		if from := l.pauses[t.From]; (from.All || slices.Contains(from.Tables, t.Table)) && !slices.Contains(to.Tables, t.Table) {
+		switch from := pauses[t.From]; {
+		case !hasActiveGiver[t.To] && slices.Contains(added, t.To):
+			to.All = true
+		case t.Table != (change.Name{}) && (from.All || slices.Contains(from.Tables, t.Table)) && !slices.Contains(to.Tables, t.Table):
 			to.Tables = append(to.Tables, t.Table)
-			changed[t.To] = to
+		default:
+			continue
 		}
+		changed[t.To] = to
 	}
-	for name, pause := range changed {
-		operations = append(operations, s.store.putPause(name, pause))
-	}
-	return operations
+	return changed
 }
 
 func (s *session) logTransfers(transfers []tablemove.Transfer) {
 	counts := map[[2]string]int{}
 	for _, t := range transfers {
-		counts[[2]string{t.From, t.To}]++
+		if t.Table != (change.Name{}) {
+			counts[[2]string{t.From, t.To}]++
+		}
 	}
 	for pair, count := range counts {
 		s.options.Log.Info("moved tables", zap.Int("tables", count), zap.String("from", pair[0]), zap.String("to", pair[1]))

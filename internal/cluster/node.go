@@ -13,14 +13,15 @@
 //  3. A node whose sink has been fenced stops the unit, and runs it again only under a new claim.
 //  4. Only the elected node plans, and only a changefeed's owner stores its pauses. Transactions check both.
 //  5. Changefeeds between which tables may move have no owner from the change of configuration until a node has
-//     moved the checkpoints, and struck the move from the plan.
+//     moved the checkpoints, and struck the move from the plan. Undoing the change strikes it too, but only until
+//     that node notes in the plan that it is about to write.
 //  6. A node starts only the configuration in force.
 //  7. etcd holds no position and no secret.
 //
 // The keys under /tailrace/CLUSTER/, where † marks those that end with a lease:
 //
 //	plan                {"version":1,"value":{"config":…,"nodes":{UNIT:NODE},"moves":…,"heard":…}}
-//	nodes/NODE †        {"version":1,"value":{"address":…,"release":…,"wants":…,"load":…,"keeps":…}}
+//	nodes/NODE †        {"version":1,"value":{"address":…,"release":…,"wants":…,"load":…,"keeps":…,"outvoted":…}}
 //	owners/UNIT †       the node's name; a unit is changefeed/NAME, or source/NAME for all of a source's
 //	election/LEASE †    the node's name
 //	pauses/CHANGEFEED   {"version":1,"value":{"all":…,"tables":…}}
@@ -73,12 +74,14 @@ type Node struct {
 	changed chan struct{} // closed, and replaced, when anything below changes
 	latest  *loaded
 	// kept is the last configuration that was in force here, or else the first.
-	kept    *loaded
-	ledger  *ledger // the last one seen, which outlasts an outage
-	lease   int64
-	store   *store // nil while etcd is out of reach
-	joined  bool   // it has been a member
-	problem error  // why it takes no part now
+	kept *loaded
+	// outvoted is the last load that was heard and is not in force. It outlasts etcd's data.
+	outvoted *loaded
+	ledger   *ledger // the last one seen, which outlasts an outage
+	lease    int64
+	store    *store // nil while etcd is out of reach
+	joined   bool   // it has been a member
+	problem  error  // why it takes no part now
 
 	granted map[string]term // by changefeed: what the engine has been told to run, from before it is told
 	running assignment
@@ -164,6 +167,20 @@ func (n *Node) await(ctx context.Context, done func() bool) error {
 			return context.Cause(ctx)
 		}
 	}
+}
+
+// selfLocked returns what this node has to say of itself, but for its address.
+func (n *Node) selfLocked() member {
+	if p := n.ledger.plan; p.Config.Digest == n.latest.outline.Digest {
+		n.outvoted = nil
+	} else if p.Config.Digest != "" && p.Heard[n.name] == n.latest.id {
+		n.outvoted = n.latest
+	}
+	self := member{Release: n.options.Release, Wants: n.latest.outline, Load: n.latest.id, Outvoted: n.outvoted == n.latest}
+	if n.inForceLocked() == n.kept {
+		self.Keeps = n.kept.outline.Digest
+	}
+	return self
 }
 
 // inForceLocked returns the configuration in force, or nil if this node lacks it.

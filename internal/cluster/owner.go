@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,10 +13,25 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/engine"
 )
 
+// permitPatience covers a turn to another of etcd's members.
+const permitPatience = 2 * etcdPatience
+
 var errNotOwner = errors.New("the changefeed has gone to another node")
 
-// Permit returns nil if etcd, asked now, still has the claim under which the changefeed runs. It waits out an outage.
+// Permit returns nil if etcd, asked now, still has the claim under which the changefeed runs.
+// It waits out only a short outage, so that a changefeed which cannot start says why.
 func (n *Node) Permit(ctx context.Context, changefeed string) error {
+	limited, cancel := context.WithTimeout(ctx, permitPatience)
+	defer cancel()
+	err := n.awaitPermit(limited, changefeed)
+	if err == nil || ctx.Err() != nil || limited.Err() == nil {
+		return err
+	}
+	n.observe(func() { err = cmp.Or(n.problem, err) })
+	return fmt.Errorf("%w: %w", engine.ErrUnconfirmed, err)
+}
+
+func (n *Node) awaitPermit(ctx context.Context, changefeed string) error {
 	for {
 		var s *store
 		var claim []clientv3.Cmp

@@ -24,6 +24,8 @@ type member struct {
 	Load  string  `json:"load"`
 	// Keeps is the digest of an earlier one, which it runs until the cluster changes over.
 	Keeps string `json:"keeps,omitempty"`
+	// Outvoted says that Load has been voted on and is not in force, in case the plan that says so is lost.
+	Outvoted bool `json:"outvoted,omitempty"`
 
 	lease int64
 }
@@ -74,13 +76,13 @@ func (p plan) choose(members map[string]member) outline {
 	chosen, widest := p.Config, 0
 	for _, name := range sortedKeys(members) {
 		candidate, lead := members[name].Wants, 0
-		if p.Heard[name] == members[name].Load || candidate.Digest == p.Config.Digest {
+		if p.Heard[name] == members[name].Load || members[name].Outvoted || candidate.Digest == p.Config.Digest {
 			continue
 		}
 		for _, m := range members {
 			if m.Wants.Digest == candidate.Digest {
 				lead++
-			} else if m.canRun(p.Config.Digest) {
+			} else if m.canRun(p.Config.Digest) && (p.Config.Digest != "" || !m.Outvoted) {
 				lead--
 			}
 		}

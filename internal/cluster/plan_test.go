@@ -10,7 +10,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/engine"
+	"github.com/tailrace-cdc/tailrace/internal/tablemove"
 )
 
 func parsed(t *testing.T, text string) outline {
@@ -134,11 +137,55 @@ func TestOnlyChangefeedsThatMayExchangeTablesAreHeldUp(t *testing.T) {
 
 func TestAMoveThatIsUndoneHalfWayIsStillCarriedOut(t *testing.T) {
 	whole, split := feeds(t, "a * t"), feeds(t, "a a t", "b b t")
-	p := plan{Config: whole, Nodes: map[string]string{"changefeed/a": "n"}, Moves: movesBetween(split, whole, movesBetween(whole, split, nil))}
+	pending := movesBetween(whole, split, nil)
+	for family, m := range pending {
+		pending[family] = m.agreed()
+	}
+	p := plan{Config: whole, Nodes: map[string]string{"changefeed/a": "n"}, Moves: movesBetween(split, whole, pending)}
 	m, moving := p.moveOf("a")
 	equal(t, moving, true)
 	equal(t, [][]string{m.Changefeeds, m.Added, m.Removed}, [][]string{{"a"}, nil, {"b"}})
 	equal(t, p.nodeFor("changefeed/a"), "")
+}
+
+func TestAMoveThatHasWrittenNothingIsCalledOffByAReturnToItsOrigin(t *testing.T) {
+	whole, split, other := feeds(t, "a * t"), feeds(t, "a a t", "b b t"), feeds(t, "a a t", "c b t")
+	pending := movesBetween(whole, split, nil)
+	equal(t, len(movesBetween(split, whole, pending)), 0)
+	pending = movesBetween(split, other, pending)
+	equal(t, len(pending), 1)
+	equal(t, len(movesBetween(other, split, pending)), 1)
+	equal(t, len(movesBetween(other, whole, pending)), 0)
+	// What the sinks held before the first configuration is unknown.
+	equal(t, len(movesBetween(whole, split, movesBetween(split, whole, movesBetween(outline{}, split, nil)))), 1)
+}
+
+func TestAnOutvotedFileHasNoSayOnceThePlanIsLost(t *testing.T) {
+	right, wrong := feeds(t, "c a t"), feeds(t, "c b t")
+	members := map[string]member{"w": {Wants: wrong, Load: "1", Outvoted: true}}
+	p := plan{}.next(members)
+	equal(t, p.Config.Digest, "")
+	members["r"] = member{Wants: right, Load: "2"}
+	equal(t, p.next(members).Config.Digest, right.Digest)
+	equal(t, p.next(map[string]member{"w": {Wants: wrong, Load: "reloaded"}}).Config.Digest, wrong.Digest)
+}
+
+func TestPausesFollowTheirTables(t *testing.T) {
+	x, y := change.Name{Schema: "db", Table: "x"}, change.Name{Schema: "db", Table: "y"}
+	pauses := map[string]engine.Pause{"whole": {All: true}, "part": {Tables: []change.Name{y}}}
+	equal(t, carriedPauses(pauses, []string{"renamed", "empty", "merged"}, []tablemove.Transfer{
+		{Table: x, From: "whole", To: "renamed"},
+		{From: "whole", To: "empty"},
+		{Table: x, From: "whole", To: "running"},
+		{From: "whole", To: "idle"},
+		{Table: x, From: "whole", To: "merged"},
+		{Table: y, From: "active", To: "merged"},
+		{Table: x, From: "part", To: "other"},
+		{Table: y, From: "part", To: "other"},
+	}), map[string]engine.Pause{
+		"renamed": {All: true}, "empty": {All: true},
+		"running": {Tables: []change.Name{x}}, "merged": {Tables: []change.Name{x}}, "other": {Tables: []change.Name{y}},
+	})
 }
 
 func TestKeysOfFormat1AreReadAndLaterOnesRefused(t *testing.T) {
@@ -149,7 +196,7 @@ func TestKeysOfFormat1AreReadAndLaterOnesRefused(t *testing.T) {
 	equal(t, p, plan{
 		Config: outline{"d", map[string]string{"s": "1"}, map[string]feedOutline{"c": {"2", "s", "changefeed/c", "f", "3"}}},
 		Nodes:  map[string]string{"changefeed/c": "a"}, Heard: map[string]string{"a": "l"},
-		Moves: map[string]move{"f": {"f", []string{"c"}, []string{"c"}, []string{"b"}, []string{"changefeed/c"}}},
+		Moves: map[string]move{"f": {"f", []string{"c"}, []string{"c"}, []string{"b"}, []string{"changefeed/c"}, nil}},
 	})
 	_, err = decode[plan]([]byte(`{"version":2,"value":[]}`))
 	equal(t, strings.Contains(fmt.Sprint(err), "has format 2"), true)

@@ -139,10 +139,7 @@ func (s *session) serve(ctx context.Context) error {
 		var fenced map[string]int64
 		var self member
 		changed := s.observe(func() {
-			l, latest, running, fenced = s.ledger, s.latest, s.running, s.fenced
-			if self = (member{Release: s.options.Release, Wants: latest.outline, Load: latest.id}); s.inForceLocked() == s.kept {
-				self.Keeps = s.kept.outline.Digest
-			}
+			l, latest, running, fenced, self = s.ledger, s.latest, s.running, s.fenced, s.selfLocked()
 		})
 		if time.Since(addressed) > renewInterval {
 			address, addressed = s.options.Address(latest.config), time.Now()
@@ -178,7 +175,7 @@ func (s *session) announce(ctx context.Context, l *ledger, self member) (isMembe
 		condition = isHeld(key, s.lease)
 		s.noteJoined(l)
 	}
-	if stored.Address != self.Address || stored.Load != self.Load || stored.Keeps != self.Keeps {
+	if stored.Address != self.Address || stored.Load != self.Load || stored.Keeps != self.Keeps || stored.Outvoted != self.Outvoted {
 		_, err = s.store.commit(ctx, condition, clientv3.OpPut(key, encode(self), clientv3.WithLease(clientv3.LeaseID(s.lease))))
 	}
 	return present, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/config"
@@ -102,8 +103,10 @@ func (v View) Idle(changefeed string) error {
 	switch m, moving := v.ledger.plan.moveOf(changefeed); {
 	case v.problem != nil:
 		return fmt.Errorf("no node is known to run it: %w", v.problem)
-	case v.InForce() != "" && len(v.ledger.plan.Nodes) == 0:
+	case (v.InForce() != "" || v.ledger.members[v.Self].Outvoted) && len(v.ledger.plan.Nodes) == 0:
 		return errors.New("no live node has the configuration in force; start one that has, or run `tailrace reload` to put theirs in force")
+	case moving && !slices.Contains(m.Changefeeds, changefeed):
+		return fmt.Errorf("it shares a replication slot with the changefeeds %s, and waits while tables move between those", strings.Join(m.Changefeeds, ", "))
 	case moving:
 		return fmt.Errorf("tables are moving between the changefeeds %s", strings.Join(m.Changefeeds, ", "))
 	}

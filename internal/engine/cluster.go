@@ -2,14 +2,18 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"maps"
 
 	"github.com/tailrace-cdc/tailrace/config"
 )
 
+// ErrUnconfirmed reports that the cluster has not answered for some time.
+var ErrUnconfirmed = errors.New("cannot make sure that the changefeed is still this node's")
+
 // Cluster is what an engine asks of the nodes that it shares its changefeeds with.
 type Cluster interface {
-	// Permit fails unless the changefeed is this node's at some moment during the call.
+	// Permit fails unless the changefeed is this node's at some moment during the call, or with ErrUnconfirmed.
 	Permit(ctx context.Context, changefeed string) error
 	// Superseded says that the changefeed has stopped, since its sink has another writer. It does not block.
 	Superseded(changefeed string)
@@ -86,11 +90,21 @@ func (e *Engine) Starting(changefeed string) bool {
 	return !status.Loaded && status.Err == nil
 }
 
+// permitFor fails once in each outage of the cluster, so that the status and the commands have a cause. It then waits
+// for the end, which the manager's pauses between tries would miss.
 func (e *Engine) permitFor(changefeed string) func(context.Context) error {
 	if e.env.Cluster == nil {
 		return nil
 	}
-	return func(ctx context.Context) error { return e.env.Cluster.Permit(ctx, changefeed) }
+	var reported bool
+	return func(ctx context.Context) error {
+		err := e.env.Cluster.Permit(ctx, changefeed)
+		for reported && errors.Is(err, ErrUnconfirmed) {
+			err = e.env.Cluster.Permit(ctx, changefeed)
+		}
+		reported = errors.Is(err, ErrUnconfirmed)
+		return err
+	}
 }
 
 // seat is the part of the cluster's settings that no reload can change.

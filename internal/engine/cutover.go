@@ -62,7 +62,7 @@ func (e *Engine) Cutover(ctx context.Context, request CutoverRequest, report fun
 		result := CutoverResult{Repeated: ended != nil}
 		if err == nil && ended == nil {
 			ended = new(sink.CutOver)
-			*ended, result.CountersRaised, err = c.cutOver(ctx, cfg, quiet, func(step CutoverStep) { report(CutoverEvent{Step: &step}) })
+			*ended, result.CountersRaised, err = e.cutOver(ctx, c, cfg, quiet, func(step CutoverStep) { report(CutoverEvent{Step: &step}) })
 		}
 		if err != nil {
 			return err
@@ -73,7 +73,7 @@ func (e *Engine) Cutover(ctx context.Context, request CutoverRequest, report fun
 	})
 }
 
-func (c *changefeed) cutOver(ctx context.Context, cfg *config.Config, quiet time.Duration, step func(CutoverStep)) (_ sink.CutOver, raised int, _ error) {
+func (e *Engine) cutOver(ctx context.Context, c *changefeed, cfg *config.Config, quiet time.Duration, step func(CutoverStep)) (_ sink.CutOver, raised int, _ error) {
 	feed := cfg.Changefeeds[c.name]
 	from, err := cutover.OpenSource(cfg.Sources[feed.Source], c.source.driver)
 	if err != nil {
@@ -95,6 +95,9 @@ func (c *changefeed) cutOver(ctx context.Context, cfg *config.Config, quiet time
 	if _, err := position(ctx); err != nil {
 		return sink.CutOver{}, 0, err
 	}
+	if err := e.permitCutover(ctx, c.name); err != nil {
+		return sink.CutOver{}, 0, err
+	}
 	step(CutoverStep{Name: "catching up"})
 	ended, err := c.manager.CutOver(ctx, sink.Handover{
 		Quiet: quiet, Position: position,
@@ -106,10 +109,24 @@ func (c *changefeed) cutOver(ctx context.Context, cfg *config.Config, quiet time
 			raised, err = cutover.CarryCounters(ctx, from, to, tables, routes.Of(feed).Name, func(done, total int) {
 				step(CutoverStep{"carrying AUTO_INCREMENT counters over", done, total})
 			})
-			return err
+			if err != nil {
+				return err
+			}
+			return e.permitCutover(ctx, c.name)
 		},
 	})
 	return ended, raised, err
+}
+
+// permitCutover fails while a node could not learn the outcome, for which it must load the sink again.
+func (e *Engine) permitCutover(ctx context.Context, changefeed string) error {
+	if e.env.Cluster == nil {
+		return nil
+	}
+	if err := e.env.Cluster.Permit(ctx, changefeed); err != nil {
+		return fmt.Errorf("the changefeed is not cut over, and goes on: %w", err)
+	}
+	return nil
 }
 
 // rest is the job of a changefeed that was cut over. The process goes on, so that a restart is no failure.
