@@ -25,6 +25,7 @@ type cutoverOptions struct {
 	quiet, timeout time.Duration
 	dir            string
 	noObjects      bool
+	unnamed        bool // the changefeed was chosen as the file's only one
 }
 
 func cutoverCommand() *cobra.Command {
@@ -50,6 +51,7 @@ func cutoverCommand() *cobra.Command {
 			if len(names) > 1 {
 				return api.UsageError("name the changefeed to cut over: " + strings.Join(names, " or "))
 			}
+			options.unnamed = command.Flags().NArg() == 0
 			return cutOver(command.Context(), cfg, cfg.Changefeeds[names[0]], options, command.OutOrStdout())
 		}),
 	}
@@ -79,6 +81,12 @@ func cutOver(ctx context.Context, cfg *config.Config, feed *config.Changefeed, o
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, options.timeout, fmt.Errorf("not done after %s", options.timeout))
 		defer cancel()
+	}
+	if options.unnamed {
+		// A timeout is reported below, where the request fails at once.
+		if err := api.NewClient(cfg).ConfirmMigrations(ctx, []string{feed.Name}); err != nil && ctx.Err() == nil {
+			return err
+		}
 	}
 	result, err := askCutover(ctx, cfg, engine.CutoverRequest{Changefeed: feed.Name, QuietSeconds: options.quiet.Seconds()})
 	if err != nil && ctx.Err() != nil {

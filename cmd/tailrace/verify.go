@@ -43,6 +43,11 @@ func verifyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if len(args) == 0 {
+				if err := api.NewClient(cfg).ConfirmMigrations(command.Context(), names); err != nil && !errors.Is(err, syscall.ECONNREFUSED) {
+					return err
+				}
+			}
 			request.Tables, request.PatienceSeconds = args[min(len(args), 1):], patience.Seconds()
 			printer := &verifyPrinter{out: stderrDisplay.Above(command.OutOrStdout()), notes: stderrDisplay.Above(command.ErrOrStderr()), asJSON: asJSON}
 			if err := verifyChangefeeds(command.Context(), cfg, names, request, printer); err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tailrace-cdc/tailrace/config"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
 )
 
@@ -30,6 +31,23 @@ func (c *Client) confirm(ctx context.Context, changefeed string, needed fit) err
 	for _, running := range summary.Changefeeds {
 		if running.Name == changefeed {
 			return c.checkRoute(changefeed, running.Route, needed)
+		}
+	}
+	return nil
+}
+
+// ConfirmMigrations makes sure that the process, or its cluster, has no changefeeds into MySQL but the named ones.
+func (c *Client) ConfirmMigrations(ctx context.Context, names []string) error {
+	summary, err := c.Summary(ctx)
+	if err != nil {
+		return err
+	}
+	for _, running := range summary.Changefeeds {
+		// A node does not know the sink of a changefeed that its file lacks, unless some node runs that.
+		mayBeMigration := running.Sink == config.SchemeMySQL || running.Sink == "" && c.config.Changefeeds[running.Name] == nil
+		if mayBeMigration && !slices.Contains(names, running.Name) {
+			return UsageError(fmt.Sprintf("the process at %s also has changefeed %s, which this file would leave out; name a changefeed, or use the file that is in force",
+				c.config.Listen, running.Name))
 		}
 	}
 	return nil

@@ -220,3 +220,83 @@ func TestRulesHoldThroughMovesAndTakeOvers(t *testing.T) {
 		t.Errorf("two tables were copied %d times", copies)
 	}
 }
+
+func TestOutvotedNodeStaysIdleWhenEtcdLosesItsData(t *testing.T) {
+	t.Parallel()
+	l, etcd := newLab(t), sharedEtcd(t)
+	l.onSource("CREATE TABLE a (id INT PRIMARY KEY); CREATE TABLE secret LIKE a; INSERT INTO secret VALUES (1)")
+	f, cluster := l.mysqlFeed(), newFleet(t, etcd, l.tailrace, "right", "wrong")
+	right, wrong := cluster.nodes[0], cluster.nodes[1]
+	right.configure(nil, l.only(f, "a"))
+	wrong.configure(nil, f)
+	right.start()
+	right.wait()
+	wrong.start()
+	client, err := clientv3.New(clientv3.Config{Endpoints: etcd.Addrs(), Logger: zap.NewNop()})
+	must(t, err)
+	t.Cleanup(func() { must(t, client.Close()) })
+	prefix := fmt.Sprintf("/tailrace/%s/", right.cluster["name"])
+	awaitKey := func(key, part string) {
+		t.Helper()
+		until(t, key+" has "+part, func() bool {
+			response, err := client.Get(t.Context(), prefix+key)
+			must(t, err)
+			return len(response.Kvs) > 0 && strings.Contains(string(response.Kvs[0].Value), part)
+		})
+	}
+	awaitKey("nodes/wrong", `"outvoted":true`)
+
+	right.stop()
+	_, err = client.Delete(t.Context(), prefix, clientv3.WithPrefix())
+	must(t, err)
+	awaitKey("plan", `"heard":{"wrong"`)
+	wrong.awaitComplaint(f, "no live node has the configuration in force")
+	right.start()
+	l.onSource("INSERT INTO a VALUES (1)")
+	right.wait()
+	l.requireRows("id FROM a", "1")
+	if l.targetRows("secret") != 0 {
+		t.Error("the wrong file has applied")
+	}
+}
+
+func TestVerifyAndCutoverRefuseAFileThatLacksAChangefeed(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.onSource("CREATE TABLE a (id INT PRIMARY KEY); CREATE TABLE b LIKE a")
+	a, b := l.only(l.mysqlFeed(), "a"), l.only(l.mysqlFeed(), "b")
+	cluster := newFleet(t, sharedEtcd(t), l.tailrace, "right", "wrong")
+	right, wrong := cluster.nodes[0], cluster.nodes[1]
+	right.configure(nil, a, b)
+	wrong.configure(nil, a)
+	right.start()
+	right.wait()
+	wrong.start()
+	until(t, "the node knows what is in force", func() bool { return len(wrong.view().Changefeeds) == 2 })
+
+	wrong.command("verify").require(2, "also has changefeed "+b.name)
+	wrong.command("cutover", "--no-objects").require(2, "also has changefeed "+b.name)
+	wrong.command("verify", a.name).require(0)
+	right.command("verify").require(0)
+}
+
+func TestChangefeedThatCannotStartWithoutEtcdSaysSo(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.onSource("CREATE TABLE a (id INT PRIMARY KEY); INSERT INTO a VALUES (1)")
+	network := l.network()
+	f, cluster := network.feed(), newFleet(t, sharedEtcd(t), l.tailrace, "a")
+	n := cluster.nodes[0]
+	n.configure(nil, f)
+	network.toTarget.Stall()
+	n.start()
+	until(t, "the node has the changefeed", func() bool { return strings.Contains(n.log(), "this node's share has changed") })
+	n.cutOff()
+	network.toTarget.Resume()
+
+	n.awaitComplaint(f, "etcd at")
+	n.command("cutover", "--no-objects").require(1, "is not running", "etcd at")
+	n.reconnect()
+	n.wait()
+	l.requireEqual()
+}
