@@ -87,6 +87,9 @@ func (s *state) update(t *table, definition *change.Table, progress Progress) {
 		s.regroupDue = s.regroupDue || s.WholeTransactions || s.parents[t.name] || linked(definition) || linked(t.definition)
 		t.wake()
 	}
+	if was := t.progress.Phase; progress.Phase == Absent && t.routing.IgnoresDrop && (was == Unknown || was == Described || was == Copying) && !t.name.IsDatabase() {
+		s.Log.Warn("the table was gone before it was copied, so the sink may lack rows that it would have kept", zap.Stringer("table", t.name))
+	}
 	reshaped := definition != t.definition || progress.Lineage != t.progress.Lineage
 	if t.definition, t.progress = definition, progress; reshaped {
 		s.reshape(t)

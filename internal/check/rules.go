@@ -51,9 +51,16 @@ func (f *feed) checkRules(ctx context.Context, held *inventory) {
 		}
 	}
 	f.shapes = map[change.Name]*shape.Shape{}
+	described := map[change.Name]shape.Past{}
 	for _, t := range f.definitions() {
-		lineage := rules.Described(t, nil, shape.NoPast)
+		described[t.Name] = shape.Past{Exists: true, Table: t, Lineage: rules.Described(t, nil, shape.NoPast)}
+	}
+	for _, t := range f.definitions() {
+		lineage := described[t.Name].Lineage
 		s, err := rules.Compile(t, lineage)
+		if err == nil {
+			err = rules.RefuseChild(t, s, func(name change.Name) shape.Past { return described[name] })
+		}
 		switch {
 		case err != nil:
 			if f.shapes[t.Name] = nil; !doubtful[t.Name] {

@@ -126,3 +126,18 @@ func TestAnUpdateOutOfTheFilterDeletesDespiteIgnore(t *testing.T) {
 	p.wait()
 	l.requireRows("id FROM t", "1")
 }
+
+func TestShardThatIsGoneBeforeItsCopyIsReported(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.onSource("CREATE TABLE b_0 (id INT PRIMARY KEY); INSERT INTO b_0 VALUES (0)")
+	p := l.tailrace(nil, l.mysqlFeed().withRules(l.rule("b_*", keys{"to": l.db + ".b", "merge": true, "ignore": []string{"drop"}})))
+	p.catchUp()
+	l.onSource("CREATE TABLE b_1 (id INT PRIMARY KEY); INSERT INTO b_1 VALUES (1); DROP TABLE b_0, b_1")
+	p.catchUp()
+	l.requireRows("id FROM b", "0")
+	const warning = `rows that it would have kept`
+	if count := strings.Count(p.log(), warning); count != 1 {
+		t.Errorf("the log has %d warnings, want one for b_1", count)
+	}
+}

@@ -446,6 +446,10 @@ func TestAChildNeverShowsItsParentsComputedColumn(t *testing.T) {
 		CREATE TABLE below (id INT PRIMARY KEY, k VARCHAR(40), FOREIGN KEY (k) REFERENCES c (k));
 		INSERT INTO p (id, ssn) VALUES (1, '$'); INSERT INTO c VALUES (1, '$'); INSERT INTO below TABLE c`)
 	parentRule := l.rule("p", keys{"exclude": []string{"ssn"}})
+	filtered := l.tailrace(nil, l.mysqlFeed().withRules(parentRule, l.rule("c", keys{"where": "id > 0"})))
+	if report := filtered.command("check").stdoutOf(1); !strings.Contains(report, "has the values of `k`") || strings.Contains(report, "id > 0") {
+		t.Errorf("check previews the child, or does not refuse it:\n%s", report)
+	}
 	s := l.stakeOut(l.tailrace(nil), nil, parentRule)
 	s.start()
 	for _, child := range []string{"c", "below"} {
