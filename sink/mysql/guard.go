@@ -3,7 +3,6 @@ package mysql
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -19,68 +18,28 @@ const (
 	triggerCostFactor = 20
 )
 
-// triggerWatch knows which of the target's tables had a trigger a moment ago.
-type triggerWatch struct {
-	store *store
-
-	mu        sync.Mutex
-	databases map[string]triggerList
-}
-
-type triggerList struct {
-	byTable map[string]string
-	expires time.Time
-}
-
-// forget makes the next check of the tables look again.
-func (w *triggerWatch) forget(names []change.Name) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, name := range names {
-		delete(w.databases, name.Schema)
+func watchTriggers(s *store) *catalogWatch {
+	return &catalogWatch{
+		store: s, databases: map[string]*catalogLook{},
+		query:      "SELECT EVENT_OBJECT_TABLE, TRIGGER_NAME FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = ",
+		staysKnown: func(took time.Duration, _ int) time.Duration { return max(triggersStayKnown, triggerCostFactor*took) },
 	}
 }
 
-func (w *triggerWatch) forgetAll() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	clear(w.databases)
-}
-
-// check fails if the table has a trigger. It never does so from memory, as the trigger may be gone.
-func (w *triggerWatch) check(ctx context.Context, name change.Name) error {
-	w.mu.Lock()
-	list := w.databases[name.Schema]
-	w.mu.Unlock()
-	if time.Now().Before(list.expires) && list.byTable[name.Table] == "" {
-		return nil
+// refuseTriggers fails if the table has a trigger. It never does so from memory, as the trigger may be gone.
+func (t *target) refuseTriggers(ctx context.Context, name change.Name) error {
+	triggers, err := t.triggers.of(ctx, name)
+	if len(triggers) > 0 {
+		t.triggers.forget([]change.Name{name})
+		triggers, err = t.triggers.of(ctx, name)
 	}
-	list, err := w.read(ctx, name.Schema)
 	if err != nil {
 		return fmt.Errorf("look for triggers in %s: %w", name.Schema, err)
 	}
-	if trigger := list.byTable[name.Table]; trigger != "" {
-		return triggerError(name, trigger)
+	if len(triggers) > 0 {
+		return triggerError(name, triggers[0])
 	}
 	return nil
-}
-
-func (w *triggerWatch) read(ctx context.Context, database string) (triggerList, error) {
-	list := triggerList{byTable: map[string]string{}}
-	err := w.store.briefly(ctx, func(c *conn) error {
-		began := time.Now()
-		var table, trigger string
-		err := c.each(ctx, "SELECT EVENT_OBJECT_TABLE, TRIGGER_NAME FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = "+textLiteral(database),
-			func() error { list.byTable[table] = trigger; return nil }, &table, &trigger)
-		list.expires = began.Add(max(triggersStayKnown, triggerCostFactor*time.Since(began)))
-		return err
-	})
-	if err == nil {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.databases[database] = list
-	}
-	return list, err
 }
 
 func triggerError(name change.Name, trigger string) error {
@@ -114,7 +73,7 @@ func (g *guardedWriter) Write(ctx context.Context, batch *change.Batch) error {
 		last = table
 		err := refuseBorrowedRows(table)
 		if err == nil {
-			err = g.target.triggers.check(ctx, table.Name)
+			err = g.target.refuseTriggers(ctx, table.Name)
 		}
 		if err != nil {
 			if batch.Acknowledge != nil {

@@ -62,8 +62,8 @@ type target struct {
 	log           *zap.Logger
 	pool          *pool
 	store         *store
-	triggers      *triggerWatch
-	columns       *columnWatch
+	triggers      *catalogWatch
+	columns       *catalogWatch
 	server        atomic.Pointer[serverFacts] // as of the last Load
 
 	prepares, indexBuilds, applies, spareLanes semaphore
@@ -88,8 +88,8 @@ func New(changefeed *config.Changefeed, connections int, log *zap.Logger) (sink.
 	return &target{
 		routes:       routes.Of(changefeed),
 		collations:   changefeed.Sink.Collations,
-		triggers:     &triggerWatch{store: store, databases: map[string]triggerList{}},
-		columns:      &columnWatch{store: store, databases: map[string]*columnList{}},
+		triggers:     watchTriggers(store),
+		columns:      watchColumns(store),
 		existingRows: changefeed.Sink.ExistingRows,
 		log:          log,
 		pool:         pool,
@@ -130,7 +130,7 @@ func (t *target) Recover(ctx context.Context, names []change.Name) ([]sink.Check
 	t.triggers.forget(names)
 	t.columns.forget(names)
 	for _, name := range names {
-		if err := t.triggers.check(ctx, name); err != nil {
+		if err := t.refuseTriggers(ctx, name); err != nil {
 			return nil, err
 		}
 	}
