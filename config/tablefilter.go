@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/tailrace-cdc/tailrace/change"
 )
 
 var errNothingIncluded = errors.New(`no pattern includes a table; add one like "db.*"`)
@@ -44,6 +46,14 @@ func (f TableFilter) Match(schema, table string) bool {
 		}
 	}
 	return included && !isSystemSchema(schema)
+}
+
+// Covers is Match for a table's name, and MayMatchSchema for a database's.
+func (f TableFilter) Covers(name change.Name) bool {
+	if name.IsDatabase() {
+		return f.MayMatchSchema(name.Schema)
+	}
+	return f.Match(name.Schema, name.Table)
 }
 
 // MayMatchSchema returns false only if no table of the schema can match.

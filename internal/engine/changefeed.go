@@ -63,7 +63,7 @@ func startPosition(cfg *config.Changefeed) change.SourcePosition {
 
 func (e *Engine) assembleChangefeed(c *changefeed, all *config.Config) {
 	cfg := all.Changefeeds[c.name]
-	feed := c.source.manager.Join(matcher(cfg.Tables))
+	feed := c.source.manager.Join(cfg.Tables.Covers)
 	c.leave = sync.OnceFunc(feed.Leave)
 	var rules sink.Rules
 	if r := routes.Of(cfg); r.Any() {
@@ -78,15 +78,6 @@ func (e *Engine) assembleChangefeed(c *changefeed, all *config.Config) {
 		Workers: all.Workers, Quota: memquota.New(sinkShare(all)), SpanSize: e.memory.spanSize,
 		Copies: e.copies, Throttle: c.source.throttle, Log: c.log, Rules: rules, Shapes: shape.New(cfg),
 	})
-}
-
-func matcher(filter config.TableFilter) func(change.Name) bool {
-	return func(name change.Name) bool {
-		if name.IsDatabase() {
-			return filter.MayMatchSchema(name.Schema)
-		}
-		return filter.Match(name.Schema, name.Table)
-	}
 }
 
 func (c *changefeed) setPaused(p Pause) {

@@ -113,7 +113,7 @@ func (b *pauseBook) keepOnly(configured map[string]*config.Changefeed) error {
 	kept := map[string]Pause{}
 	for name, p := range b.changefeeds {
 		if cfg := configured[name]; cfg != nil {
-			kept[name] = p.without(func(table change.Name) bool { return !matcher(cfg.Tables)(table) })
+			kept[name] = p.without(func(table change.Name) bool { return !cfg.Tables.Covers(table) })
 		}
 	}
 	if b.cluster == nil {

@@ -74,7 +74,7 @@ func (s *supervisor) reload(cfg *config.Config) ([]string, error) {
 	for name, c := range next.changefeeds {
 		if old.changefeeds[name] == c && tablesDiffer(old, next, name) {
 			tables := cfg.Changefeeds[name].Tables
-			c.manager.SetTables(matcher(tables), tables.Patterns())
+			c.manager.SetTables(tables.Covers, tables.Patterns())
 		}
 	}
 	s.publish(next)

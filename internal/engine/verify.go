@@ -105,13 +105,13 @@ func compare(ctx context.Context, cfg *config.Config, feed *config.Changefeed, d
 	if request.RowsPerSecond < 0 || request.PatienceSeconds < 0 || request.MaxShown < 0 {
 		return fmt.Errorf("%w: a limit is negative", ErrConfiguration)
 	}
-	match := matcher(feed.Tables)
+	match := feed.Tables.Covers
 	if len(request.Tables) > 0 {
 		chosen, err := config.NewTableFilter(narrowing(request.Tables))
 		if err != nil {
 			return fmt.Errorf("%w: %w", ErrName, err)
 		}
-		match = func(name change.Name) bool { return matcher(feed.Tables)(name) && matcher(chosen)(name) }
+		match = func(name change.Name) bool { return feed.Tables.Covers(name) && chosen.Covers(name) }
 	}
 	target, err := mysqlsource.New(feed.Sink.URI, quota, zap.NewNop())
 	if err != nil {
@@ -129,7 +129,7 @@ func compare(ctx context.Context, cfg *config.Config, feed *config.Changefeed, d
 	if !readsSource || !readsTarget {
 		return errors.New("this kind of server cannot be compared")
 	}
-	if err := refuseIdlePatterns(ctx, request.Tables, matcher(feed.Tables), sourceSide, targetSide); err != nil {
+	if err := refuseIdlePatterns(ctx, request.Tables, feed.Tables.Covers, sourceSide, targetSide); err != nil {
 		return err
 	}
 	options := shaped(ctx, feed, verify.Options{
@@ -170,7 +170,7 @@ func refuseIdlePatterns(ctx context.Context, patterns []string, carried func(cha
 	}
 	for _, pattern := range patterns {
 		alone, err := config.NewTableFilter([]string{pattern})
-		if err == nil && !strings.HasPrefix(pattern, "!") && !slices.ContainsFunc(names, matcher(alone)) {
+		if err == nil && !strings.HasPrefix(pattern, "!") && !slices.ContainsFunc(names, alone.Covers) {
 			return unknownTable(pattern, names, spellings)
 		}
 	}

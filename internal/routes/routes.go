@@ -78,12 +78,7 @@ func (r Routes) Names(names []change.Name) []change.Name {
 }
 
 // Reads reports whether the changefeed takes the table, or may take some of the database.
-func (r Routes) Reads(name change.Name) bool {
-	if name.IsDatabase() {
-		return r.feed.Tables.MayMatchSchema(name.Schema)
-	}
-	return r.feed.Tables.Match(name.Schema, name.Table)
-}
+func (r Routes) Reads(name change.Name) bool { return r.feed.Tables.Covers(name) }
 
 // hasCounterpart is false for a database that is not in the sink as such.
 func (r Routes) hasCounterpart(name change.Name) bool {

@@ -93,7 +93,7 @@ func (p *planner) open(party Party, stored sink.Stored, unfinished string) {
 // The source may long have lost the log at its mark.
 func (a *account) dropOutdated() {
 	for _, c := range a.has {
-		if a.matches(c.Name) && written(c) && c.Phase != sink.Removed {
+		if a.Tables.Covers(c.Name) && written(c) && c.Phase != sink.Removed {
 			return
 		}
 	}
@@ -130,13 +130,13 @@ func (p *planner) plan() (transfers []Transfer, err error) {
 
 // heir returns who is to have a name that the giver has, which may be the giver, or nil.
 func (p *planner) heir(giver *account, name change.Name) *account {
-	if giver.matches(name) {
+	if giver.Tables.Covers(name) {
 		return giver
 	}
 	var first *account
 	c, stored := giver.has[name]
 	for _, a := range p.accounts {
-		if !a.matches(name) {
+		if !a.Tables.Covers(name) {
 			continue
 		}
 		if stored && a.Destination(name) == destination(c) && !a.keepsOwn(c) {
@@ -311,7 +311,7 @@ func (p *planner) supersedes(c sink.Checkpoint, heir *account) bool {
 // shareDatabases gives the heir the defaults under which its new tables are altered and created.
 func (a *account) shareDatabases(giver *account) {
 	for _, name := range sortedNames(giver.has) {
-		if own, has := a.has[name]; name.IsDatabase() && a.matches(name) && (!has || own.Phase != sink.Replicating) {
+		if own, has := a.has[name]; name.IsDatabase() && a.Tables.Covers(name) && (!has || own.Phase != sink.Replicating) {
 			a.stores[name] = giver.has[name]
 		}
 	}

@@ -38,13 +38,6 @@ type Party struct {
 	HasStart bool
 }
 
-func (p Party) matches(name change.Name) bool {
-	if name.IsDatabase() {
-		return p.Tables.MayMatchSchema(name.Schema)
-	}
-	return p.Tables.Match(name.Schema, name.Table)
-}
-
 // Transfer is one table's move. It has no Table if all that moves is the claim to tables which are yet to be found.
 type Transfer struct {
 	Table    change.Name

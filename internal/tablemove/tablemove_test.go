@@ -256,7 +256,7 @@ func TestMovesEndTheSameWhereverTheyAreCutShort(t *testing.T) {
 					t.Fatal(err)
 				}
 				for i, party := range parties {
-					if got := party.Sink.(*shelf).resumes(party.matches); got != sides[i].want {
+					if got := party.Sink.(*shelf).resumes(party.Tables.Covers); got != sides[i].want {
 						t.Fatalf("cut after %d writes, party %d resumes %q, want %q", allowed, i, got, sides[i].want)
 					}
 				}
