@@ -181,7 +181,7 @@ func (c *catchUp) handOver(ctx context.Context) {
 		}
 		return c.manager.driver.Parse(high.Source)
 	}
-	err := main.learn(ctx, read, func(at change.Boundary, touched map[change.Name]bool) {
+	err := main.learn(ctx, read, func(at change.Boundary, events *watcher) {
 		c.members.mu.Lock()
 		defer c.members.mu.Unlock()
 		for subscription, member := range c.members.all {
@@ -189,7 +189,7 @@ func (c *catchUp) handOver(ctx context.Context) {
 			if member.standby == nil {
 				member.standby = main.sorter.Cursor(name, at, func() {})
 			}
-			if table := definitions[name].Table; table != nil && !touched[name] && !main.catalog.trusts(name) {
+			if table := definitions[name].Table; table != nil && !events.outdates(name, table) && !main.catalog.trusts(name) {
 				main.catalog.install(name, table, at.Source)
 			}
 		}

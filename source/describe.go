@@ -47,10 +47,10 @@ func (f *Feed) Describe(ctx context.Context, names []change.Name, wake func(chan
 		descriptions = describeAll(ctx, driver, names)
 		return driver.End(ctx)
 	}
-	err := main.learn(ctx, read, func(at change.Boundary, touched map[change.Name]bool) {
+	err := main.learn(ctx, read, func(at change.Boundary, events *watcher) {
 		for i := range descriptions {
 			d := &descriptions[i]
-			if touched[d.Name] || !d.Name.IsDatabase() && touched[d.Name.Database()] {
+			if events.outdates(d.Name, d.Table) || !d.Name.IsDatabase() && events.touched[d.Name.Database()] {
 				d.Table, d.Err = nil, ErrChanged
 			}
 			if d.Err == nil {

@@ -23,7 +23,10 @@ import (
 	"github.com/tailrace-cdc/tailrace/wal"
 )
 
-var orders = &change.Table{Name: change.Name{Schema: "shop", Table: "orders"}}
+var (
+	orders = &change.Table{Name: change.Name{Schema: "shop", Table: "orders"}}
+	items  = &change.Table{Name: change.Name{Schema: "shop", Table: "items"}, ForeignKeys: []change.ForeignKey{{Parent: orders.Name}}}
+)
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -85,8 +88,10 @@ func (s *script) End(context.Context) (Point, error) {
 
 func (*script) AwaitVisible(context.Context, Point) error { return nil }
 
-func (s *script) Describe(context.Context, change.Name) (*change.Table, error) {
-	s.whileDescribing()
+func (s *script) Describe(_ context.Context, name change.Name) (*change.Table, error) {
+	if s.whileDescribing(); name == items.Name {
+		return items, nil
+	}
 	return orders, nil
 }
 

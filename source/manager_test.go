@@ -80,6 +80,21 @@ func TestDefinitionIsRefusedIfDDLLiesBetweenItsMarks(t *testing.T) {
 	}
 }
 
+func TestDefinitionIsRefusedIfItsParentHasDDLBetweenItsMarks(t *testing.T) {
+	for alters, want := range map[bool]error{false: nil, true: ErrChanged} {
+		bubble(t, func(t *testing.T) {
+			source := new(script)
+			source.whileDescribing = func() { source.commit(&logged{alters: alters, rows: 1}) }
+			p := start(t, vfs.NewMem(), source)
+			p.subscribe(0, 0)
+			found, err := p.feed.Describe(t.Context(), []change.Name{items.Name}, func(change.Name) func() { return func() {} })
+			if must(t, err); !errors.Is(found[0].Err, want) {
+				t.Errorf("with DDL %t: got %v", alters, found[0].Err)
+			}
+		})
+	}
+}
+
 // backlog returns a crashed disk with two undelivered transactions: one behind a checkpoint, one only in the wal.
 func backlog(t *testing.T) (*vfs.MemFS, *script) {
 	disk, source := vfs.NewCrashableMem(), &script{log: []*logged{{rows: 30}}}

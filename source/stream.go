@@ -221,10 +221,16 @@ func comparePoints(a, b Point) int {
 // watcher collects the names that events involve.
 type watcher struct{ touched map[change.Name]bool }
 
+// outdates reports whether the events may have changed a definition, which is nil for a name that was free. DDL on a
+// parent can change its children's foreign keys, and does not name those that are yet to be tracked.
+func (w *watcher) outdates(name change.Name, table *change.Table) bool {
+	return w.touched[name] || table != nil && slices.ContainsFunc(table.ForeignKeys, func(key change.ForeignKey) bool { return w.touched[key.Parent] })
+}
+
 // learn reads definitions from outside the log, between two marks. It then calls accept at a boundary past
-// the high mark, with the names whose definitions events may have changed in between.
+// the high mark, with the events that came in between.
 func (s *stream) learn(ctx context.Context, read func(low Point) (high Point, err error),
-	accept func(at change.Boundary, touched map[change.Name]bool),
+	accept func(at change.Boundary, events *watcher),
 ) error {
 	w := &watcher{touched: map[change.Name]bool{}}
 	var low change.Boundary
@@ -244,5 +250,5 @@ func (s *stream) learn(ctx context.Context, read func(low Point) (high Point, er
 	if err != nil {
 		return err
 	}
-	return s.atBoundary(ctx, high, func(at change.Boundary) { accept(at, w.touched) })
+	return s.atBoundary(ctx, high, func(at change.Boundary) { accept(at, w) })
 }
