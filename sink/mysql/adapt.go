@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"go.uber.org/zap"
-
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/dialect"
 	"github.com/tailrace-cdc/tailrace/internal/sqltext"
@@ -35,20 +33,11 @@ func (t *target) identify(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("the target: %w", err)
 	}
-	if earlier := t.server.Swap(&serverFacts{server, defaults}); rebuildsLoseRows(server) && (earlier == nil || earlier.Server != server) {
-		t.log.Warn("the target's version can lose rows when an ALTER rebuilds a table in place (MySQL bug 115608); "+
-			"upgrade it to 8.0.41, 8.4.4, 9.2 or later, or run `tailrace verify` after such DDL", zap.String("version", version))
-	}
+	t.server.Store(&serverFacts{server, defaults})
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	clear(t.plans)
 	return nil
-}
-
-// rebuildsLoseRows reports whether an in-place rebuild may skip a row while deleted ones are being purged.
-func rebuildsLoseRows(server dialect.Server) bool {
-	v := server.Version
-	return !server.MariaDB && (v >= 80027 && v < 80041 || v >= 80100 && v < 80404 || v >= 90000 && v < 90200)
 }
 
 // compileFor compiles a table's definition for this target. The caller holds t.mu.

@@ -28,6 +28,7 @@ func (a *application) replay(ctx context.Context) error {
 			subjects = append(subjects, effect)
 		}
 	}
+	a.warnOfRebuild(subjects)
 	if len(subjects) == 1 && isShard(subjects[0].Table) {
 		return a.alterShard(ctx, subjects[0])
 	}

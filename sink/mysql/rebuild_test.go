@@ -6,6 +6,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
+	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/dialect"
 )
 
@@ -20,19 +21,18 @@ func TestVersionsWhoseRebuildsLoseRows(t *testing.T) {
 	}
 }
 
-func TestATargetThatCanLoseRowsIsNamedOnce(t *testing.T) {
+func TestAnAlterThatCanLoseRowsIsNamed(t *testing.T) {
 	f := newFixture(t)
+	f.exec("CREATE DATABASE DB; CREATE TABLE DB.a (v INT)")
 	target := f.sink.(*target)
-	core, logs := observer.New(zap.WarnLevel)
-	target.log = zap.New(core)
-	target.server.Store(nil)
-	f.must(target.identify(f.ctx))
-	f.must(target.identify(f.ctx))
-	want := 0
-	if rebuildsLoseRows(target.server.Load().Server) {
-		want = 1
-	}
-	if got := logs.FilterMessageSnippet("115608").Len(); got != want {
-		t.Errorf("got %d warnings, want %d", got, want)
+	for version, want := range map[int]int{80403: 1, 80404: 0} {
+		core, logs := observer.New(zap.WarnLevel)
+		facts := *target.server.Load()
+		target.log, facts.Version = zap.New(core), version
+		target.server.Store(&facts)
+		f.must(f.apply(f.logged(change.AlterTable, "ALTER TABLE a FORCE", "a")))
+		if got := logs.FilterMessageSnippet("115608").Len(); got != want {
+			t.Errorf("%d: got %d warnings, want %d", version, got, want)
+		}
 	}
 }
