@@ -95,8 +95,10 @@ func TestKillAtEachFailpointOnPostgres(t *testing.T) {
 	p.catchUp()
 	provocations := map[string]string{
 		"logtail/between-phases": "CREATE TABLE added AS SELECT generate_series(1, 3000) id; ALTER TABLE added ADD PRIMARY KEY (id)",
-		"mysql/after-ddl":        "BEGIN; UPDATE accounts SET balance = 0; ALTER TABLE accounts ADD c int DEFAULT 1; UPDATE accounts SET c = id; COMMIT",
 		"sorter/mid-spill":       "ALTER TABLE added ADD body text; INSERT INTO added SELECT n, repeat(md5(n::text), 30) FROM generate_series(3001, 11000) n",
+		// The table is locked first, or the ALTER would deadlock with a trade that waits for one of the updated rows.
+		"mysql/after-ddl": `BEGIN; LOCK TABLE accounts; UPDATE accounts SET balance = 0;
+			ALTER TABLE accounts ADD c int DEFAULT 1; UPDATE accounts SET c = id; COMMIT`,
 	}
 	for _, s := range steps {
 		stopTrading := b.trade()
