@@ -20,6 +20,7 @@ func (m *mysqlSource) checkFeed(ctx context.Context, f *feed) {
 	m.checkLogFilters(f)
 	m.checkRefused(f)
 	m.checkKeys(f)
+	m.checkKeyPrefixes(f)
 	m.checkStart(ctx, f)
 }
 
@@ -131,6 +132,16 @@ func (m *mysqlSource) checkKeys(f *feed) {
 	}
 	f.add(Warning, fmt.Sprintf("%s %s no key, so %s", list(namesOf(keyless)), agree(keyless, "has", "have"), costs),
 		m.runThere()+", at a time when it may rebuild "+agree(keyless, "the table", "the tables"), statements...)
+}
+
+// checkKeyPrefixes cannot see whether a table was altered instantly, which takes the PROCESS privilege.
+func (m *mysqlSource) checkKeyPrefixes(f *feed) {
+	prefixed := slices.DeleteFunc(f.definitions(), func(t *change.Table) bool { return !m.CutsKeys(t) })
+	if len(prefixed) > 0 {
+		f.add(Warning, fmt.Sprintf("%s %s a prefix of a text in the primary key; after an instant ADD or DROP COLUMN, MySQL gives a copy "+
+			"only that prefix of a key whose case changes meanwhile", list(namesOf(prefixed)), agree(prefixed, "has", "have")),
+			"if keys are respelt so, rebuild with ALTER TABLE … FORCE before the copy, and add or drop columns with ALGORITHM=COPY")
+	}
 }
 
 // addKeyStatement adds a column that SELECT * and INSERT without a column list do not notice.

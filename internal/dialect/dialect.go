@@ -66,6 +66,8 @@ type Translation struct {
 	Collations Collations
 	// Implied gives, by character set, the collation to spell out where the statement names only the set.
 	Implied map[string]string
+	// Algorithm, if set, is the one that an ALTER TABLE must use.
+	Algorithm string
 }
 
 // Translate returns a CREATE, ALTER, TRUNCATE or DROP INDEX statement in the target's dialect.
@@ -86,6 +88,11 @@ func (t *Translation) Translate(text []byte) ([]byte, error) {
 		forMariaDB(s)
 	default:
 		t.forMySQL(s)
+	}
+	if t.Algorithm != "" {
+		if err := s.demand(t.Algorithm); err != nil {
+			return nil, err
+		}
 	}
 	return s.render(), nil
 }

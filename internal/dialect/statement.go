@@ -72,6 +72,7 @@ type column struct {
 type statement struct {
 	tokens  []*token
 	whole   phrase
+	clauses []phrase // of an ALTER TABLE
 	columns []column
 	keys    []phrase // definitions of indexes and constraints
 	// others holds a CREATE's table options, and the clauses of an ALTER that define no column or key.
@@ -101,7 +102,8 @@ func (t *Translation) parse(text []byte) (*statement, error) {
 		}
 		s.others = append(s.others, rest)
 	case s.whole.at(0).is("ALTER"):
-		for _, clause := range rest.from(1).afterCondition().afterName().split() {
+		s.clauses = rest.from(1).afterCondition().afterName().split()
+		for _, clause := range s.clauses {
 			s.addAlteration(clause)
 		}
 	}
@@ -128,10 +130,14 @@ func nest(tokens []*token) (phrase, error) {
 	return root.inner, nil
 }
 
+func definesKey(definition phrase) bool {
+	return definition.at(0).is("PRIMARY", "KEY", "INDEX", "UNIQUE", "FULLTEXT", "SPATIAL", "CONSTRAINT", "FOREIGN", "CHECK")
+}
+
 func (s *statement) addDefinitions(list phrase) {
 	for _, definition := range list.split() {
 		switch first := definition.at(0); {
-		case first.is("PRIMARY", "KEY", "INDEX", "UNIQUE", "FULLTEXT", "SPATIAL", "CONSTRAINT", "FOREIGN", "CHECK"):
+		case definesKey(definition):
 			s.keys = append(s.keys, definition)
 		case first.is("PARTITION", "LIKE"), definition.at(1).is("FOR", "VERSIONING"):
 		default:

@@ -95,6 +95,8 @@ func newHistory(l *lab) *history {
 	path := filepath.Join(l.t.ArtifactDir(), "history.sql")
 	l.t.Cleanup(func() { must(l.t, os.WriteFile(path, []byte(h.script.String()), 0o600)) })
 	h.mustRun("SET sql_mode = 'ALLOW_INVALID_DATES'")
+	// A view holds back the purge, during which the source's own rebuilds can lose rows: see dialect.Server.RebuildsLoseRows.
+	must(l.t, execute(l.connect(l.source), "START TRANSACTION WITH CONSISTENT SNAPSHOT"))
 	return h
 }
 

@@ -42,11 +42,13 @@ var columnTypes = []columnType{
 // put in for #, in an order that is not theirs.
 type keyType struct{ sql, indexed, expression string }
 
+const prefixOfK = "k(8)"
+
 var keyTypes = []keyType{
 	{"BIGINT UNSIGNED", "k", "18446744073709551615 - # * 7"},
 	{"VARCHAR(30)", "k", "CONCAT(ELT(1 + # % 4, 'a', 'É', 'B', 'e'), #)"},
 	{"VARCHAR(30) COLLATE utf8mb4_general_ci", "k DESC", "CONCAT(#, REPEAT(' ', # % 3))"},
-	{"VARCHAR(30) CHARACTER SET latin1", "k(8)", "CONCAT(#, 'ü and a long tail')"},
+	{"VARCHAR(30) CHARACTER SET latin1", prefixOfK, "CONCAT(#, 'ü and a long tail')"},
 	{"VARBINARY(16)", "k", "UNHEX(MD5(#))"},
 	{"DECIMAL(12,3)", "k", "(500 - #) / 8"},
 	{"DOUBLE", "k", "(500 - #) / 7e0"},
@@ -149,6 +151,9 @@ func (s *schema) alter() (statement string, succeeded func()) {
 	t := pick(s.dice, s.tables...)
 	alter := "ALTER TABLE " + t.name + " "
 	place := pick(s.dice, "", " FIRST", " AFTER id", " AFTER pad")
+	if t.key.indexed == prefixOfK {
+		alter += "ALGORITHM = COPY, " // or the source's own ROLLBACK would cut keys short: see dialect.Server.CutsKeys
+	}
 	switch choice := s.dice.IntN(14); {
 	case choice < 3 && len(t.columns) > 0:
 		i := s.dice.IntN(len(t.columns))

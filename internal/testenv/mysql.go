@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -182,7 +183,7 @@ func (m *MySQL) Stop() error {
 	return err
 }
 
-// Close ends the server and deletes its data.
+// Close ends the server and deletes its data. If the server has crashed by itself, the error has its report.
 func (m *MySQL) Close() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -190,8 +191,15 @@ func (m *MySQL) Close() error {
 		m.process.Kill()
 		m.process = nil
 	}
-	return errors.Join(m.DB.Close(), m.scratch.remove())
+	var crash error
+	log, _ := os.ReadFile(m.scratch.path("mysqld.log")) // there is none if it never started
+	if report := crashReport.Find(log); report != nil {
+		crash = fmt.Errorf("the server on port %d crashed:\n%s", m.Port, report)
+	}
+	return errors.Join(crash, m.DB.Close(), m.scratch.remove())
 }
+
+var crashReport = regexp.MustCompile(`.*(Assertion failure|got signal).*(\n.*){0,60}`)
 
 // Command returns a client program, such as mysql or mysqldump, set to connect as root.
 func (m *MySQL) Command(program string, args ...string) *exec.Cmd {

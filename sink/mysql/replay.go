@@ -28,7 +28,6 @@ func (a *application) replay(ctx context.Context) error {
 			subjects = append(subjects, effect)
 		}
 	}
-	a.warnOfRebuild(subjects)
 	if len(subjects) == 1 && isShard(subjects[0].Table) {
 		return a.alterShard(ctx, subjects[0])
 	}
@@ -39,13 +38,13 @@ func (a *application) replay(ctx context.Context) error {
 			return a.refuseMismatch(ctx, subjects[0].Table)
 		}
 	}
-	if err := a.replayOnce(ctx, subjects); err != nil {
+	if err := a.replaySafely(ctx, subjects); err != nil {
 		return err
 	}
 	return a.confirm(ctx, subjects)
 }
 
-func (a *application) replayOnce(ctx context.Context, subjects []change.Effect) error {
+func (a *application) replayOnce(ctx context.Context, subjects []change.Effect, algorithm string) error {
 	// Taking the database's lock gives back a collation that the earlier attempt may have borrowed.
 	tidyUp := func() error { return a.inHomeDatabase(ctx, subjects, func() error { return nil }) }
 	if a.stage == finished {
@@ -73,7 +72,7 @@ func (a *application) replayOnce(ctx context.Context, subjects []change.Effect) 
 		if err := a.record(ctx, replaying, evidence); err != nil {
 			return err
 		}
-		err := a.runAsLogged(ctx, subjects)
+		err := a.runAsLogged(ctx, subjects, algorithm)
 		if restored := a.exec(ctx, ddlSettings); restored != nil {
 			return cmp.Or(err, restored)
 		}

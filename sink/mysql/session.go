@@ -17,11 +17,12 @@ func sourceOf(logged change.Session) dialect.Server {
 }
 
 // runAsLogged runs the statement under its writer's settings, and leaves the connection with them.
-func (a *application) runAsLogged(ctx context.Context, subjects []change.Effect) error {
+func (a *application) runAsLogged(ctx context.Context, subjects []change.Effect, algorithm string) error {
 	translation, err := a.translation(ctx)
 	if err != nil {
 		return err
 	}
+	translation.Algorithm = algorithm
 	statement, err := translation.Translate(a.DDL.Statement)
 	if err != nil {
 		return err

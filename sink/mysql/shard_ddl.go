@@ -12,8 +12,11 @@ import (
 	"github.com/tailrace-cdc/tailrace/sink"
 )
 
-// refusesZeroDates is the bits of NO_ZERO_IN_DATE and NO_ZERO_DATE in sql_mode.
-const refusesZeroDates = 1<<23 | 1<<24
+// These are bits of sql_mode.
+const (
+	refusesZeroDates   = 1<<23 | 1<<24 // NO_ZERO_IN_DATE and NO_ZERO_DATE
+	allowsInvalidDates = 1 << 25
+)
 
 // alterShard follows a statement on a shard. It adds the columns that no other shard has added, and runs nothing
 // else: whoever approved the statement has seen to the merged table. It can be repeated, so it records no intent.
@@ -62,9 +65,17 @@ func (a *application) addColumns(ctx context.Context, effect change.Effect, addi
 	if adding.DDL, err = mysqlddl.Adding(a.DDL, effect.Name, additions); err != nil {
 		return err
 	}
-	adding.DDL.Session.SQLMode &^= refusesZeroDates // the other shards' rows get the column too
-	err = adding.runAsLogged(ctx, []change.Effect{effect})
-	return cmp.Or(withRemedy(err), a.exec(ctx, ddlSettings))
+	// The other shards' rows get the column too, and may be copied for it.
+	adding.DDL.Session.SQLMode = adding.DDL.Session.SQLMode&^refusesZeroDates | allowsInvalidDates
+	translation, err := adding.translation(ctx)
+	if err != nil {
+		return err
+	}
+	run := func(algorithm string) error {
+		err := adding.runAsLogged(ctx, []change.Effect{effect}, algorithm)
+		return cmp.Or(withRemedy(err), a.exec(ctx, ddlSettings))
+	}
+	return a.alterSafely(ctx, alteration{table: effect.Name, translation: translation, statement: adding.DDL.Statement, run: run})
 }
 
 func (a *application) startsOver(shard *change.Table) bool {
