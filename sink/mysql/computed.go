@@ -18,10 +18,13 @@ var misfitErrors = []uint16{1264, 1265, 1292, 1366, 1367, 1406, 1411, 1441, 1918
 
 // computes reports whether the target evaluates expressions for each row that it is given.
 func computes(table *change.Table) bool {
-	return slices.ContainsFunc(table.Columns, func(c change.Column) bool { return c.Generated }) ||
-		slices.ContainsFunc(table.Indexes, func(index change.Index) bool {
-			return slices.ContainsFunc(index.Parts, func(part change.IndexPart) bool { return part.Column == "" })
-		})
+	return hasGenerated(table) || slices.ContainsFunc(table.Indexes, func(index change.Index) bool {
+		return slices.ContainsFunc(index.Parts, func(part change.IndexPart) bool { return part.Column == "" })
+	})
+}
+
+func hasGenerated(table *change.Table) bool {
+	return slices.ContainsFunc(table.Columns, func(c change.Column) bool { return c.Generated })
 }
 
 // relaxAfter has the next attempt use the lax mode, if the error can only be about a computed value.
