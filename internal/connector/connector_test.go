@@ -118,6 +118,9 @@ func TestSettingsAreTranslated(t *testing.T) {
 			"producer.override.ssl.truststore.location": "/ca.pem", "producer.override.ssl.truststore.type": "PEM",
 			"producer.override.ssl.endpoint.identification.algorithm": "",
 		},
+		"uri: http://r:${REGISTRY_PASSWORD}@a:1,b:2": {
+			"value.converter": avroConverter, "value.converter.schema.registry.url": `http://r:a"b@a:1,http://r:a"b@b:2`,
+		},
 		"uri: https://r:${REGISTRY_PASSWORD}@a:1,b:2": {
 			"value.converter": avroConverter, "value.converter.schema.registry.url": "https://a:1, https://b:2", "value.converter.basic.auth.user.info": `r:a"b`,
 		},

@@ -211,11 +211,15 @@ func (t *translator) translateAvro() {
 	address := t.orVariable("REGISTRY_URL", option("${REGISTRY_URL}", "schema.registry.url"))
 	option("", "basic.auth.credentials.source")
 	if scheme, hosts, ok := strings.Cut(strings.ReplaceAll(address, " ", ""), "://"); ok {
-		hosts = strings.ReplaceAll(hosts, ","+scheme+"://", ",")
 		login := option(option("", "schema.registry.basic.auth.user.info"), "basic.auth.user.info")
-		if at := strings.LastIndexByte(hosts, '@'); at >= 0 {
-			login, hosts = hosts[:at], hosts[at+1:]
+		// The first login serves all the addresses.
+		each := strings.Split(hosts, ","+scheme+"://")
+		for i, host := range slices.Backward(each) {
+			if at := strings.LastIndexByte(host, '@'); at >= 0 {
+				login, each[i] = host[:at], host[at+1:]
+			}
 		}
+		hosts = strings.Join(each, ",")
 		if user, password, ok := cutLogin(login); ok {
 			hosts = t.login("REGISTRY", user, password) + hosts
 		} else if login != "" {
