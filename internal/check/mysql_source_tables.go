@@ -122,7 +122,7 @@ func (m *mysqlSource) checkRefused(f *feed) {
 
 func (m *mysqlSource) checkKeys(f *feed) {
 	keyless := slices.DeleteFunc(f.definitions(), func(t *change.Table) bool { return len(t.Key) > 0 })
-	costs := f.keylessCosts("a copy takes a brief lock")
+	costs := f.keylessCosts(keyless, "a copy takes a brief lock")
 	if len(keyless) == 0 || costs == "" {
 		return
 	}

@@ -110,7 +110,7 @@ func (p *postgresSource) partitionsOf(table change.Name) (partitions []change.Na
 
 func checkKeyless(f *feed, tables []*change.Table) {
 	keyless := slices.DeleteFunc(slices.Clone(tables), func(t *change.Table) bool { return len(t.Key) > 0 })
-	if costs := f.keylessCosts("a copy waits for the open transactions"); len(keyless) > 0 && costs != "" {
+	if costs := f.keylessCosts(keyless, "a copy waits for the open transactions"); len(keyless) > 0 && costs != "" {
 		f.add(Warning, fmt.Sprintf("%s %s no key, so %s", list(namesOf(keyless)), agree(keyless, "has", "have"), costs),
 			"give "+agree(keyless, "it", "each")+" a primary key that is not deferrable")
 	}

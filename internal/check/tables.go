@@ -101,13 +101,18 @@ func nearest(p config.Pattern, held *inventory) string {
 }
 
 // keylessCosts says what follows from the lack of a key, if anything does.
-func (f *feed) keylessCosts(ofCopy string) string {
+func (f *feed) keylessCosts(keyless []*change.Table, ofCopy string) string {
 	var costs []string
 	switch f.config.Sink.URI.Scheme {
 	case config.SchemeMySQL:
 		costs = append(costs, "each update or delete may scan the target's table")
 	case config.SchemeKafka:
-		costs = append(costs, "messages have no key")
+		if slices.ContainsFunc(keyless, func(t *change.Table) bool {
+			chosen, _ := f.config.Sink.Messages.KeyOf(t)
+			return len(chosen) == 0
+		}) {
+			costs = append(costs, "messages have no key")
+		}
 	}
 	if f.config.Start == config.StartSnapshot {
 		costs = append(costs, ofCopy+", and starts over if cut short")
