@@ -26,7 +26,7 @@ func numbered(n int) (texts []string) {
 func (f *fixture) expectHeld(want bool) {
 	f.t.Helper()
 	settle()
-	if f.Held() != want {
+	if f.writer.hold.active.Load() != want {
 		f.t.Fatalf("held is %t", !want)
 	}
 }
@@ -116,7 +116,7 @@ func TestRecordLargerThanTheQuotaLeavesByCheckpoint(t *testing.T) {
 		f.add(string(noise(seeded(1), 100_000)) + ".")
 		f.expectHeld(true)
 		must(t, f.Checkpoint(t.Context(), 1, nil))
-		if f.Held() {
+		if f.writer.hold.active.Load() {
 			t.Error("still held with nothing to write")
 		}
 		f.add("next.")

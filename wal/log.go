@@ -166,9 +166,6 @@ func (l *Log) Synced() LSN { return LSN(l.writer.syncer.published.Load()) }
 // Size returns the bytes of the segments and the checkpoint.
 func (l *Log) Size() int64 { return l.writer.files.size.Load() }
 
-// Held reports whether appends are waiting for room on the disk.
-func (l *Log) Held() bool { return l.writer.hold.active.Load() }
-
 // Close writes and syncs what is queued, except that it drops what finds no room. It returns the log's
 // failure, if it had one.
 func (l *Log) Close() error {

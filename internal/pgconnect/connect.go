@@ -29,21 +29,18 @@ const (
 
 // The SQLSTATEs that callers tell apart.
 const (
-	Untranslatable    = "22P05"
-	BadAuthorization  = "28000"
-	BadPassword       = "28P01"
-	UnknownDatabase   = "3D000"
-	UnknownSchema     = "3F000"
-	NoPrivilege       = "42501"
-	UnknownColumn     = "42703"
-	UnknownObject     = "42704"
-	DuplicateObject   = "42710"
-	UnknownTable      = "42P01"
-	TooManyClients    = "53300"
-	LimitExceeded     = "53400"
-	WrongPrerequisite = "55000"
-	ObjectInUse       = "55006"
-	LockNotAvailable  = "55P03"
+	Untranslatable   = "22P05"
+	BadAuthorization = "28000"
+	BadPassword      = "28P01"
+	UnknownDatabase  = "3D000"
+	UnknownSchema    = "3F000"
+	NoPrivilege      = "42501"
+	UnknownObject    = "42704"
+	DuplicateObject  = "42710"
+	UnknownTable     = "42P01"
+	TooManyClients   = "53300"
+	LimitExceeded    = "53400"
+	LockNotAvailable = "55P03"
 )
 
 // Code returns the SQLSTATE of the server's error, or "" for any other.

@@ -22,12 +22,10 @@ const (
 	collation = "utf8mb4_0900_bin"
 )
 
-// The values of Relation.Identity.
+// These are values of Relation.Identity. The others are 'd' for the primary key, and 'n' for nothing.
 const (
-	IdentityDefault = 'd'
-	IdentityNothing = 'n'
-	IdentityFull    = 'f'
-	IdentityIndex   = 'i'
+	IdentityFull  = 'f'
+	IdentityIndex = 'i'
 )
 
 // Relation is a table as PostgreSQL's catalog has it.

@@ -23,12 +23,6 @@ func AppendOperand(dst []byte, column *change.Column) []byte {
 	return appendIdentifier(dst, column.Name)
 }
 
-// FitsRowIn reports whether the column may be part of (a, b) IN ((1, 2), ...). There the server compares an ENUM
-// or a SET as text, and so finds the wrong rows. Such keys need (a = 1 AND b = 2) OR ... instead.
-func FitsRowIn(column *change.Column) bool {
-	return column.Type != change.Enum && column.Type != change.Set
-}
-
 // AppendExactMatch appends a condition that holds only where the column stores exactly value. It may be joined
 // to others by AND or OR without parentheses. JSON is matched by its text, as a copy keeps no more than that.
 // On error it returns dst as it was.

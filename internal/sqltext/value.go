@@ -22,8 +22,8 @@ const LaxSQLMode = "NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES"
 var errMalformed = errors.New("malformed value")
 
 // AppendValue appends an expression that stores exactly value, where nil is NULL. Compared with the column's
-// [AppendOperand], it follows the column's own equality and order (but see [FitsRowIn]). On error it returns
-// dst as it was.
+// [AppendOperand], it follows the column's own equality and order, except that in (a, b) IN (...) the server compares
+// an ENUM or a SET as text. On error it returns dst as it was.
 func AppendValue(dst []byte, column *change.Column, value []byte) ([]byte, error) {
 	if value == nil {
 		return append(dst, "NULL"...), nil

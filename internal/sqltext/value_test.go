@@ -77,7 +77,7 @@ func TestValuesAreStoredAndCompared(t *testing.T) {
 					tb.wantRows(hint, operand+" > "+literal, ids[id+1:]...)
 					tb.wantRows(hint, fmt.Sprintf("%s IN (%s,%s)", operand, literal, other), min(id, next), max(id, next))
 					tb.wantRows(hint, fmt.Sprintf("(%s,id) >= (%s,%d)", operand, literal, id), ids[id:]...)
-					if FitsRowIn(&tb.column) {
+					if tb.column.Type != change.Enum && tb.column.Type != change.Set {
 						rows := fmt.Sprintf("(%s,%d),(%s,%d),(%[3]s,%[2]d)", literal, id, other, next)
 						tb.wantRows(hint, "("+operand+",id) IN ("+rows+")", min(id, next), max(id, next))
 					}
