@@ -19,37 +19,38 @@ import (
 
 // The server's error numbers that change what the sink does.
 const (
-	erDatabaseAccessDenied = 1044
-	erUnknownDatabase      = 1049
-	erServerShutdown       = 1053
-	erDuplicateEntry       = 1062
-	erSyntax               = 1064
-	erNoSuchThread         = 1094
-	erNotOwnerOfThread     = 1095
-	erUnknownCharset       = 1115
-	erRowTooLarge          = 1118
-	erNoSuchTable          = 1146
-	erUnknownVariable      = 1193
-	erLockWaitTimeout      = 1205
-	erDeadlock             = 1213
-	erNeedsPrivilege       = 1227
-	erSubqueryRows         = 1242
-	erUnknownCollation     = 1273
-	erUnknownEngine        = 1286
-	erOptionPrevents       = 1290
-	erUnknownTimeZone      = 1298
-	erInterrupted          = 1317
-	erRowIsReferenced      = 1451
-	erUnsafeFunction       = 1674
-	erParentLacksIndex     = 1822
-	erDuplicateForeignKey  = 1826
-	erConnectionKilled     = 1927
-	erSessionKilled        = 3169
-	erNeedsPrimaryKey      = 3750
-	erDuplicateCheck       = 3822
-	erMariaDBCheckFailed   = 4025
-	erUnknownDataType      = 4161
-	erParentLacksUniqueKey = 6125
+	erDatabaseAccessDenied   = 1044
+	erUnknownDatabase        = 1049
+	erServerShutdown         = 1053
+	erDuplicateEntry         = 1062
+	erSyntax                 = 1064
+	erNoSuchThread           = 1094
+	erNotOwnerOfThread       = 1095
+	erUnknownCharset         = 1115
+	erRowTooLarge            = 1118
+	erNoSuchTable            = 1146
+	erUnknownVariable        = 1193
+	erLockWaitTimeout        = 1205
+	erDeadlock               = 1213
+	erRowIsReferencedUnnamed = 1217
+	erNeedsPrivilege         = 1227
+	erSubqueryRows           = 1242
+	erUnknownCollation       = 1273
+	erUnknownEngine          = 1286
+	erOptionPrevents         = 1290
+	erUnknownTimeZone        = 1298
+	erInterrupted            = 1317
+	erRowIsReferenced        = 1451
+	erUnsafeFunction         = 1674
+	erParentLacksIndex       = 1822
+	erDuplicateForeignKey    = 1826
+	erConnectionKilled       = 1927
+	erSessionKilled          = 3169
+	erNeedsPrimaryKey        = 3750
+	erDuplicateCheck         = 3822
+	erMariaDBCheckFailed     = 4025
+	erUnknownDataType        = 4161
+	erParentLacksUniqueKey   = 6125
 )
 
 // identity finds a connection on the server. Its ID alone would not, as IDs are used again after a restart.

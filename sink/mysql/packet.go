@@ -146,7 +146,7 @@ func (p *packet) explain(err error) error {
 	if mysqlconn.Number(err) == erDuplicateEntry {
 		return fmt.Errorf("%w: %s has a row in the target that the source did not have (%w); %s", sink.ErrDrift, tables, err, driftRemedy)
 	}
-	if mysqlconn.Number(err) == erRowIsReferenced {
+	if blockedByChild(err) {
 		return fmt.Errorf("write to %s: %w; the source had no such child rows, "+
 			"so if this lasts, delete them in the target, or drop that foreign key there", tables, err)
 	}

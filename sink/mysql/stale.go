@@ -24,9 +24,15 @@ type reference struct {
 // staleRows is a way from a parent, through cascading deletes, to the rows of a table that is being copied.
 type staleRows []reference
 
+// blockedByChild knows both numbers: MySQL 8.0 leaves out the key's name for a user who lacks a privilege on the tables.
+func blockedByChild(err error) bool {
+	number := mysqlconn.Number(err)
+	return number == erRowIsReferenced || number == erRowIsReferencedUnnamed
+}
+
 // noteBlocked has the next attempt look for stale rows.
 func (p *packet) noteBlocked(err error) {
-	if mysqlconn.Number(err) != erRowIsReferenced {
+	if !blockedByChild(err) {
 		return
 	}
 	for _, expected := range p.expected {
