@@ -2,6 +2,7 @@ package sorter
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"sync/atomic"
 	"time"
@@ -69,6 +70,15 @@ func (d *disk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, er
 		}
 		return err
 	})
+}
+
+// Lock gives its error a type, so that a lock that is held is not taken for damage.
+func (d *disk) Lock(name string) (io.Closer, error) {
+	lock, err := d.FS.Lock(name)
+	if err != nil {
+		return nil, &fs.PathError{Op: "lock", Path: name, Err: err}
+	}
+	return lock, nil
 }
 
 func (d *disk) OpenDir(name string) (vfs.File, error) {

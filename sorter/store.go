@@ -29,7 +29,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"sync"
 	"time"
 
@@ -43,9 +42,7 @@ import (
 
 const (
 	formatVersion = "1"
-	// damageMark names the file that tells the next start to begin without the others.
-	damageMark   = "DAMAGED"
-	memtableSize = 4 << 20
+	memtableSize  = 4 << 20
 	// flushRoom is what spills leave free on the disk: enough for both memtables, and then for deletions.
 	flushRoom = 3 * memtableSize
 )
@@ -71,21 +68,20 @@ type Store struct {
 // Open opens or creates a store in dir. Blocks in memory count against quota. Files that are found to be
 // damaged, now or by the last run, are deleted with a warning.
 func Open(fs vfs.FS, dir string, quota *memquota.Quota, log *zap.Logger) (*Store, error) {
+	var damage error // nil if the last run found it
 	if _, err := fs.Stat(fs.PathJoin(dir, damageMark)); err != nil {
-		if s, err := open(fs, dir, quota, log); !isDamage(err) {
+		s, err := open(fs, dir, quota, log)
+		if !errors.Is(err, errDamaged) {
 			return s, err
 		}
+		damage = err
 	}
-	log.Warn("the sorter's files are damaged; what they held is read from the source again", zap.String("folder", dir))
+	log.Warn("the sorter's files are damaged; what they held is read from the source again", zap.String("folder", dir), zap.Error(damage))
 	if err := fs.RemoveAll(dir); err != nil {
 		return nil, fmt.Errorf("delete the sorter's damaged files: %w", err)
 	}
 	return open(fs, dir, quota, log)
 }
-
-// isDamage includes files that Pebble misses: it takes a damaged end of its manifest for a torn write, and goes
-// back to an older list. A crash while it first creates its files can also leave it without one.
-func isDamage(err error) bool { return pebble.IsCorruptionError(err) || errors.Is(err, os.ErrNotExist) }
 
 func open(fs vfs.FS, dir string, quota *memquota.Quota, log *zap.Logger) (*Store, error) {
 	s := &Store{disk: &disk{FS: fs}, dir: dir, quota: quota, sorters: map[string]*Sorter{}}
@@ -117,23 +113,13 @@ func open(fs vfs.FS, dir string, quota *memquota.Quota, log *zap.Logger) (*Store
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	var err error
 	if s.db, err = pebble.Open(dir, options); err != nil {
-		return nil, s.explain(fmt.Errorf("open the sorter's files: %w; remove %s to read the source again instead", err, dir))
+		return nil, s.explain(s.explainOpen(err))
 	}
 	if err := s.explain(s.checkVersion()); err != nil {
 		_ = s.db.Close() // the first error says more
 		return nil, err
 	}
 	return s, nil
-}
-
-func (s *Store) markDamaged(info pebble.DataCorruptionInfo) {
-	if !s.disk.fail(fmt.Errorf("%s is damaged (%w); start again, which reads the source in its place", info.Path, info.Details)) {
-		return
-	}
-	// Without the mark the next start merely finds the damage again.
-	if mark, err := s.disk.FS.Create(s.disk.PathJoin(s.dir, damageMark), vfs.WriteCategoryUnspecified); err == nil {
-		_ = mark.Close()
-	}
 }
 
 // explain returns the disk's failure, if there is one, in place of whatever came of a call.
