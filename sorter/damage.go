@@ -13,8 +13,12 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/atomicfs"
 )
 
-// damageMark names the file that tells the next start to begin without the others.
-const damageMark = "DAMAGED"
+const (
+	// damageMark names the file that tells the next start to begin without the others.
+	damageMark = "DAMAGED"
+	// afterDamage gives both outcomes, since the sources that share a store may differ in that.
+	afterDamage = "what they held is read from the source again, except under slot-follows: wal, where it is lost and its tables stop until `tailrace resync`"
+)
 
 var errDamaged = errors.New("damaged")
 
@@ -51,7 +55,7 @@ func isRefusal(err error) bool {
 }
 
 func (s *Store) markDamaged(info pebble.DataCorruptionInfo) {
-	if !s.disk.fail(fmt.Errorf("%s is %w (%w); start again, which reads the source in its place", info.Path, errDamaged, info.Details)) {
+	if !s.disk.fail(fmt.Errorf("%s is %w (%w); start again, which deletes the sorter's files; %s", info.Path, errDamaged, info.Details, afterDamage)) {
 		return
 	}
 	// Without the mark the next start merely finds the damage again.

@@ -126,3 +126,16 @@ func TestNewerFormatOfPebbleIsRefusedUntouched(t *testing.T) {
 	must(t, mem.Rename(newer, marker))
 	must(t, readBack(t, mem, lastTS))
 }
+
+func TestDamageFoundByAReadSaysWhatMayBeLost(t *testing.T) {
+	mem := toldDisk(t)
+	for _, path := range pathsOf(t, mem, ".sst") {
+		rewrite(t, mem, path, func(b []byte) []byte { return bytes.ReplaceAll(b, dataAt(lastTS-1), dataAt(0)) })
+	}
+	err := readBack(t, mem, lastTS)
+	for _, part := range []string{"is damaged", "start again", "slot-follows: wal", "tailrace resync"} {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Errorf("got %v, want %q in it", err, part)
+		}
+	}
+}

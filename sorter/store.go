@@ -76,7 +76,7 @@ func Open(fs vfs.FS, dir string, quota *memquota.Quota, log *zap.Logger) (*Store
 		}
 		damage = err
 	}
-	log.Warn("the sorter's files are damaged; what they held is read from the source again", zap.String("folder", dir), zap.Error(damage))
+	log.Warn("the sorter's files are damaged, and are deleted; "+afterDamage, zap.String("folder", dir), zap.Error(damage))
 	if err := fs.RemoveAll(dir); err != nil {
 		return nil, fmt.Errorf("delete the sorter's damaged files: %w", err)
 	}

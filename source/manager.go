@@ -127,7 +127,11 @@ func (m *Manager) replay(ctx context.Context) (restored bool, err error) {
 		m.main.journal.quiet = sweepInterval
 	}
 	if report.Damage != nil {
-		m.options.Log.Warn("the wal is damaged; what it lost is read from the source again", zap.Error(report.Damage))
+		outcome := "what it lost is read from the source again"
+		if m.options.SoleCopy {
+			outcome = "under slot-follows: wal it has the only copy, so tables that need what it lost stop until `tailrace resync`"
+		}
+		m.options.Log.Warn("the wal is damaged; "+outcome, zap.Error(report.Damage))
 	}
 	if report.Read > 0 {
 		m.options.Log.Info("replayed the wal", zap.Int("read", report.Read), zap.Int("applied", report.Applied), zap.Int("skipped", report.Skipped))

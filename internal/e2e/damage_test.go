@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -31,4 +32,36 @@ func TestSorterFilesCutShortAreReadFromTheSourceAgain(t *testing.T) {
 	p.catchUp()
 	requireMentions(t, p.log(), "the sorter's files are damaged")
 	l.requireEqual()
+}
+
+func TestDamageToTheOnlyCopyIsAGapThatResyncMends(t *testing.T) {
+	for name, c := range map[string]struct{ files, warning string }{
+		"sorter": {"sorter/*.sst", "the sorter's files are damaged"},
+		"wal":    {"wal/main/checkpoint", "the wal is damaged"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := newPostgresLab(t)
+			l.onSource("CREATE TABLE t (id int PRIMARY KEY)")
+			proxy := l.proxyToTarget()
+			f := l.feedTo(writer.uri(proxy.Addr))
+			p := l.tailrace(l.top(keys{"slot-follows": "wal"}), f)
+			p.start()
+			p.wait()
+			mend := l.cutOff(proxy)
+			l.awaitSlotPast(l.writeAndMark("INSERT INTO t VALUES (1)"))
+			p.stop() // which moves the backlog into the sorter's files
+			p.cutInHalf(c.files)
+			mend()
+
+			p.start()
+			requireMentions(t, p.awaitState(f, "t", "stopped").Error, "are lost", "damaged", "tailrace resync")
+			_, warning, _ := strings.Cut(p.log(), c.warning)
+			warning, _, _ = strings.Cut(warning, "\n")
+			requireMentions(t, warning, "slot-follows: wal", "tailrace resync")
+			p.command("resync", f.name).require(0)
+			p.wait()
+			l.requireSameRows()
+		})
+	}
 }

@@ -157,7 +157,7 @@ func (d *driver) explainRead(err error) error {
 // which no record can begin.
 func (r *reader) crossGap(resume lsn) error {
 	cause := fmt.Errorf("the changes between %s and %s are lost, since the slot %s has only later ones: it was dropped, given up by the server "+
-		"or moved by another reader, or it followed the wal of a data-dir that is gone; run `tailrace resync`", r.at.lsn, resume, r.driver.replication.Slot)
+		"or moved by another reader, or it followed the wal of a data-dir that is gone or was damaged; run `tailrace resync`", r.at.lsn, resume, r.driver.replication.Slot)
 	r.driver.log.Warn("the WAL has a gap", zap.Stringer("from", r.at.lsn), zap.Stringer("to", resume))
 	if err := r.handler.Begin(&change.Txn{Server: r.at.system, Offset: uint64(resume) - 1, Micros: time.Now().UnixMicro()}); err != nil {
 		return err
