@@ -116,6 +116,9 @@ func Load(path string) (*Config, error) {
 // Parse is Load for the content of a file. name stands for the file in errors.
 func Parse(name string, content []byte) (*Config, error) {
 	text := decodeText(content)
+	if err := checkBeforeLexing(name, text); err != nil {
+		return nil, err
+	}
 	report := newReport(name, text)
 	var config *Config
 	if root := parseDocument(text, report); root != nil {
