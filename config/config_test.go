@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/tailrace-cdc/tailrace/internal/allocation"
 )
 
 const sample = `# Café
@@ -258,6 +260,9 @@ func FuzzLoad(f *testing.F) {
 	f.Add(sample)
 	f.Add("a: &a {<<: *a, ? b : !!str c}\nsources: |\n  x\n")
 	f.Fuzz(func(t *testing.T, text string) {
+		// For each key of a map, the parser copies the list of those that follow.
+		keys := uint64(strings.Count(text, ":"))
+		defer allocation.Watch(t, len(text), 8*keys*min(keys, maxKeysInMap))()
 		if config, err := load(t, text); (config == nil) == (err == nil) {
 			t.Errorf("got %v and %v, want one of them", config, err)
 		}

@@ -207,12 +207,8 @@ func (s *Stream) receiveLong(size uint32) ([]byte, error) {
 // fill reads an event of a size that no checksum has confirmed yet. So a large one gets its memory only once
 // a share of it has arrived.
 func fill(buffer *mysqlwire.Buffer, from io.Reader, size int) error {
-	const trusted, growth = 4 << 20, 64
 	for have := 0; ; {
-		next := size
-		for next > trusted && next/growth > have {
-			next /= growth
-		}
+		next := bufferaccount.NextSize(have, size)
 		buffer.Resize(next)
 		if err := readFull(from, buffer.Bytes[have:]); err != nil || next == size {
 			return err

@@ -78,7 +78,7 @@ func (d *driver) decodeBulletin(content []byte, at lsn) (*bulletin, error) {
 		return nil, fmt.Errorf("the WAL has a message of format %d at %s, and this Tailrace reads format %d; run the release that wrote it, or a later one",
 			b.Version, at, bulletinVersion)
 	}
-	if err != nil || b.Version == 0 || slices.ContainsFunc(b.Tables, func(n notice) bool { return n.OID == 0 || (n.Relation == nil) != (n.Facts == nil) }) {
+	if err != nil || b.Version < 1 || slices.ContainsFunc(b.Tables, func(n notice) bool { return n.OID == 0 || (n.Relation == nil) != (n.Facts == nil) }) {
 		d.log.Warn("passing over a message in the WAL that Tailrace has not written", zap.Stringer("at", at))
 		return nil, nil
 	}

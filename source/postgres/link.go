@@ -20,6 +20,7 @@ import (
 
 const (
 	linkBuffer     = 256 << 10
+	maxMessageSize = 1 << 30 // the server cannot build a larger one
 	reportInterval = 500 * time.Millisecond
 	// serverPatience is how long the server keeps the slot for a reader that has fallen silent.
 	serverPatience = 30 * time.Second
@@ -190,7 +191,7 @@ func (l *link) receive(wanted byte) ([]byte, error) {
 }
 
 func (l *link) frame() (kind byte, body []byte, err error) {
-	const headerSize, largest = 5, 1 << 30
+	const headerSize = 5
 	l.releaseLarge()
 	header, err := l.in.Peek(headerSize)
 	if err != nil {
@@ -198,8 +199,8 @@ func (l *link) frame() (kind byte, body []byte, err error) {
 	}
 	kind = header[0]
 	size := int(binary.BigEndian.Uint32(header[1:])) - 4
-	if size < 0 || size > largest {
-		return 0, nil, errMalformed
+	if size < 0 || size > maxMessageSize {
+		return 0, nil, fmt.Errorf("%w: it claims %d bytes, and PostgreSQL sends at most 1 GiB; check what lies between Tailrace and the server", errMalformed, size)
 	}
 	_, _ = l.in.Discard(headerSize) // what was peeked is there
 	if size <= linkBuffer {
@@ -208,11 +209,20 @@ func (l *link) frame() (kind byte, body []byte, err error) {
 		}
 		return kind, body, err
 	}
-	l.large = int64(size)
-	l.account.Force(l.large)
-	body = make([]byte, size)
-	_, err = io.ReadFull(l.in, body)
+	body, err = l.readLarge(size)
 	return kind, body, err
+}
+
+// readLarge gives a body its memory as it arrives, since nothing has confirmed its size.
+func (l *link) readLarge(size int) (body []byte, err error) {
+	for len(body) < size && err == nil {
+		have, next := len(body), bufferaccount.NextSize(len(body), size)
+		l.account.Force(int64(next) - l.large)
+		l.large = int64(next)
+		body = append(make([]byte, 0, next), body...)[:next]
+		_, err = io.ReadFull(l.in, body[have:])
+	}
+	return body, err
 }
 
 func (l *link) releaseLarge() {

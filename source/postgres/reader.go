@@ -77,7 +77,7 @@ func (r *reader) handle(message []byte, at lsn, more bool) error {
 	case pglogrepl.MessageTypeOrigin, pglogrepl.MessageTypeType:
 		return nil
 	}
-	parsed, err := pglogrepl.Parse(message)
+	parsed, err := parseMessage(message)
 	if err != nil {
 		return fmt.Errorf("%w at %s: %w", errMalformed, at, err)
 	}

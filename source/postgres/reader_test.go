@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/allocation"
 	"github.com/tailrace-cdc/tailrace/internal/pgtypes"
 	"github.com/tailrace-cdc/tailrace/internal/sourcetest"
 )
@@ -167,6 +168,7 @@ func FuzzDecode(f *testing.F) {
 	f.Add([]byte("IoidsN\x00\x02t\xff\xff\xff\xff"))
 	f.Add([]byte("Doids"))
 	f.Fuzz(func(t *testing.T, message []byte) {
+		defer allocation.Watch(t, len(message))()
 		var m images
 		if len(message) >= rowHeader && m.decode(rel, message) == nil && m.row.Op != change.Delete && m.row.Partial == m.row.After.Whole() {
 			t.Errorf("%q gives %+v", message, m.row)
