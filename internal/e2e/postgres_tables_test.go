@@ -5,6 +5,21 @@ import (
 	"testing"
 )
 
+func TestNewerBulletinIsRefused(t *testing.T) {
+	t.Parallel()
+	l := newPostgresLab(t)
+	l.onSource("CREATE TABLE t (id int PRIMARY KEY)")
+	f := l.mysqlFeed()
+	p := l.tailrace(nil, f)
+	p.start()
+	p.wait()
+	after := l.writeAndMark(`SELECT pg_logical_emit_message(true, 'tailrace:` + l.db + `', '{"version": 2, "tables": "of another shape"}'); INSERT INTO t VALUES (1)`)
+	requireMentions(t, p.awaitError(f, ""), "format 2", "run the release that wrote it")
+	if p.stop(); l.slotHasPassed(after) || l.targetRows("t") != 0 {
+		t.Error("reading went on past the bulletin")
+	}
+}
+
 func TestPostgresTablesComeAndGoLive(t *testing.T) {
 	t.Parallel()
 	l := newPostgresLab(t)

@@ -19,11 +19,14 @@ import (
 )
 
 const (
-	journalHeader = "tailrace checkpoints 1\n"
-	sealPrefix    = "seal "
+	journalTitle   = "tailrace checkpoints "
+	journalVersion = 1
+	sealPrefix     = "seal "
 	// journalSlack is how far a journal may grow beyond twice its first group before it is rewritten.
 	journalSlack = 1 << 20
 )
+
+var journalHeader = fmt.Sprintf("%s%d\n", journalTitle, journalVersion)
 
 // journal is the file of a changefeed's checkpoints:
 //
@@ -72,7 +75,11 @@ func (j *journal) replay(reader *bufio.Reader) error {
 		return err
 	}
 	if header != journalHeader {
-		return fmt.Errorf("the file begins with %.40q, so it is damaged or from a later release", header)
+		var version int
+		if _, err := fmt.Sscanf(header, journalTitle+"%d\n", &version); err == nil && version > journalVersion {
+			return fmt.Errorf("the file has format %d and this Tailrace reads format %d; run the release that wrote it, or a later one", version, journalVersion)
+		}
+		return errDamaged
 	}
 	for first := true; ; first = false {
 		entries, intact, err := readGroup(reader)

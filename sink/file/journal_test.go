@@ -55,7 +55,10 @@ func TestJournalRefusesDamageAndLaterFormats(t *testing.T) {
 		must(t, j.write(put(checkpointAt(table, position))))
 	}
 	content := readFile(t, j.path)
-	for old, want := range map[string]string{"two": "damaged", "checkpoints 1": "later release"} {
+	for old, want := range map[string]string{
+		"two": "damaged; restore it", "tailrace check": "damaged; restore it",
+		"checkpoints 1": "has format 10 and this Tailrace reads format 1; run the release that wrote it",
+	} {
 		must(t, os.WriteFile(j.path, bytes.Replace(content, []byte(old), []byte(old+"0"), 1), 0o600))
 		if _, err := readJournal(j.path); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

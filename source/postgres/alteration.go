@@ -33,20 +33,24 @@ func (r *reader) plan(before *change.Table, a *alteration) (*change.DDL, error) 
 
 // plan returns the DDL that leads there from a definition, or nil if nothing has changed.
 func (a *alteration) plan(before *change.Table) (*change.DDL, error) {
+	known, err := storageOf(before)
+	if err != nil {
+		return nil, err
+	}
 	after, err := pgtypes.Define(a.relation)
 	if err != nil {
 		return nil, untold{err}
 	}
 	after = a.storage.attachTo(after.WithoutCreate())
-	fill, spellings := map[string][]byte{}, storageOf(before).Spellings
+	fill := map[string][]byte{}
 	for i := range after.Columns {
 		column := &after.Columns[i]
 		if old := columnNumbered(before, column.Origin.Number); old == nil {
-			fill[column.Name] = a.judgeAdded(before, after, i)
+			fill[column.Name] = a.judgeAdded(known, after, i)
 		} else if err := a.judgeKept(old, column); err != nil {
 			return nil, err
 		} else {
-			a.judgeSpelling(spellings[column.Origin.Number], old, column)
+			a.judgeSpelling(known.Spellings[column.Origin.Number], old, column)
 		}
 	}
 	if a.mayHaveLookedAlike(before, after) {
@@ -82,12 +86,12 @@ func (a *alteration) mayHaveLookedAlike(before, after *change.Table) bool {
 }
 
 // judgeAdded returns the value that the old rows have in a new column.
-func (a *alteration) judgeAdded(before, after *change.Table, at int) []byte {
+func (a *alteration) judgeAdded(known storage, after *change.Table, at int) []byte {
 	column := &after.Columns[at]
 	missing := a.relation.Attributes[slices.IndexFunc(a.relation.Attributes, func(each pgtypes.Attribute) bool {
 		return each.Origin.Number == column.Origin.Number
 	})].Missing
-	if column.Origin.Number <= storageOf(before).Highest || missing == nil && a.rewritten {
+	if column.Origin.Number <= known.Highest || missing == nil && a.rewritten {
 		a.doubt = fmt.Sprintf("the values of its new column %q were computed", column.Name)
 	}
 	if missing == nil {

@@ -198,8 +198,10 @@ func (r *reader) applyRenames(b *bulletin) (bool, error) {
 
 // follow returns the DDL that a notice means for a tracked table, or nil.
 func (r *reader) follow(before *change.Table, n *notice) (*change.DDL, error) {
-	old := storageOf(before)
+	old, err := storageOf(before)
 	switch {
+	case err != nil:
+		return nil, err
 	case n.Unfit != "":
 		return nil, untold{errors.New(n.Unfit + "; then run `tailrace resync`")}
 	case n.Membership != old.Membership:

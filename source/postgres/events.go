@@ -73,7 +73,8 @@ func dropTable(name change.Name) *change.DDL {
 }
 
 func truncateTable(table *change.Table, xid uint32) *change.DDL {
-	if storage := storageOf(table); storage.partitioned() {
+	// A damaged record stays as it is, and stops the table when it is next needed.
+	if storage, err := storageOf(table); err == nil && storage.partitioned() {
 		storage.Truncated = xid
 		table = storage.attachTo(table)
 	}

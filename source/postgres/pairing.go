@@ -16,8 +16,8 @@ type candidate struct {
 }
 
 // candidates takes nil facts for a table that is gone, to which so many columns may have been added.
-func candidates(before *change.Table, now *facts, added int) []candidate {
-	known := storageOf(before).Highest
+// known is the highest number that had been given out for the earlier definition.
+func candidates(before *change.Table, known int16, now *facts, added int) []candidate {
 	highest := int(known) + added
 	if now != nil {
 		highest = int(now.Highest)

@@ -31,7 +31,10 @@ WHERE n.nspname = $1::text AND c.relname = $2::text AND l.relkind = 'r' AND l.oi
 func (*driver) Chunkable(table *change.Table) bool { return pgtypes.Chunkable(table) }
 
 func (d *driver) Split(ctx context.Context, table *change.Table, after change.Image, rows int) (key change.Image, err error) {
-	q := newSelection(table, table.Key, source.KeyRange{After: after})
+	q, err := newSelection(table, table.Key, source.KeyRange{After: after})
+	if err != nil {
+		return nil, err
+	}
 	q.text += fmt.Sprintf(" OFFSET %d LIMIT 1", max(rows-1, 0))
 	err = d.reading(ctx, table, func(conn *pgx.Conn) error {
 		return q.run(ctx, conn.PgConn(), func(image change.Image) bool {
@@ -43,15 +46,22 @@ func (d *driver) Split(ctx context.Context, table *change.Table, after change.Im
 }
 
 func (d *driver) Pull(ctx context.Context, table *change.Table, keys source.KeyRange, emit func(change.Image) bool) error {
-	q := newSelection(table, allColumns(table), keys)
+	q, err := newSelection(table, allColumns(table), keys)
+	if err != nil {
+		return err
+	}
 	q.text += " LIMIT " + strconv.Itoa(keys.Limit)
 	return d.reading(ctx, table, func(conn *pgx.Conn) error { return q.run(ctx, conn.PgConn(), emit) })
 }
 
 // reading runs a read of a table that has the given definition, in a short transaction.
 func (d *driver) reading(ctx context.Context, table *change.Table, read func(*pgx.Conn) error) error {
+	known, err := storageOf(table)
+	if err != nil {
+		return err
+	}
 	return d.with(ctx, d.copies, func(conn *pgx.Conn) error {
-		if err := d.awaitWriters(ctx, conn, table.Name, publishedTable{oidOf(table), storageOf(table).Membership}); err != nil {
+		if err := d.awaitWriters(ctx, conn, table.Name, publishedTable{oidOf(table), known.Membership}); err != nil {
 			return err
 		}
 		tx, err := conn.BeginTx(ctx, pgx.TxOptions{AccessMode: pgx.ReadOnly})
@@ -69,6 +79,10 @@ func (d *driver) reading(ctx context.Context, table *change.Table, read func(*pg
 // holdTable locks a table, and makes sure that it has the definition. A view that is older than a rewrite would find
 // it empty, and is known by the file that it sees in the catalog.
 func holdTable(ctx context.Context, conn *pgx.Conn, table *change.Table) error {
+	known, err := storageOf(table)
+	if err != nil {
+		return err
+	}
 	if err := lockTable(ctx, conn, table.Name, true); err != nil {
 		return err
 	}
@@ -81,7 +95,7 @@ func holdTable(ctx context.Context, conn *pgx.Conn, table *change.Table) error {
 		types, modifiers = append(types, column.Origin.OID), append(modifiers, column.Origin.DeclaredModifier)
 	}
 	var same bool
-	err := conn.QueryRow(ctx, holdQuery, pgcatalog.QuoteName(table.Name), oidOf(table), storageOf(table).Highest, numbers, names, types, modifiers).Scan(&same)
+	err = conn.QueryRow(ctx, holdQuery, pgcatalog.QuoteName(table.Name), oidOf(table), known.Highest, numbers, names, types, modifiers).Scan(&same)
 	if err == nil && !same {
 		err = fmt.Errorf("%w: %s was altered, and its copy goes on once the log has been read that far", source.ErrBusy, table.Name)
 	}
@@ -120,22 +134,29 @@ func columnList(table *change.Table, columns []int) string {
 }
 
 // selectAll leaves out the rows of tables that inherit from this one, which are carried under their own names.
-func selectAll(table *change.Table, columns []int) *selection {
+func selectAll(table *change.Table, columns []int) (*selection, error) {
+	known, err := storageOf(table)
+	if err != nil {
+		return nil, err
+	}
 	from := " FROM ONLY "
-	if storageOf(table).partitioned() {
+	if known.partitioned() {
 		from = " FROM "
 	}
-	return &selection{text: "SELECT " + columnList(table, columns) + from + pgcatalog.QuoteName(table.Name), table: table, columns: columns}
+	return &selection{text: "SELECT " + columnList(table, columns) + from + pgcatalog.QuoteName(table.Name), table: table, columns: columns}, nil
 }
 
 // newSelection selects a range in the key's order.
-func newSelection(table *change.Table, columns []int, keys source.KeyRange) *selection {
-	q := selectAll(table, columns)
+func newSelection(table *change.Table, columns []int, keys source.KeyRange) (*selection, error) {
+	q, err := selectAll(table, columns)
+	if err != nil {
+		return nil, err
+	}
 	q.text += " WHERE true"
 	q.bound(">", keys.After)
 	q.bound("<=", keys.Through)
 	q.text += " ORDER BY " + columnList(table, table.Key)
-	return q
+	return q, nil
 }
 
 func (q *selection) bound(operator string, key change.Image) {

@@ -37,15 +37,19 @@ func (r *reader) reshape(before *change.Table, rel *relation) (ddl *change.DDL, 
 }
 
 func deduce(before *change.Table, rel *relation, now *facts, readType func(uint32, int32) (change.ColumnOrigin, error)) (*alteration, error) {
+	known, err := storageOf(before)
+	if err != nil {
+		return nil, err
+	}
 	names := make([]string, len(rel.columns))
 	for i, column := range rel.columns {
 		names[i] = column.Name
 	}
-	numbers, certain := pair(names, candidates(before, now, len(names)))
+	numbers, certain := pair(names, candidates(before, known.Highest, now, len(names)))
 	if numbers == nil {
 		return nil, cannotTell("its columns were altered several times, and the log does not tell which became which")
 	}
-	a := &alteration{relation: &pgtypes.Relation{Database: before.Origin.Database, OID: rel.oid, Name: rel.name}, storage: storageOf(before)}
+	a := &alteration{relation: &pgtypes.Relation{Database: before.Origin.Database, OID: rel.oid, Name: rel.name}, storage: known}
 	a.hadBriefColumn = now.hadBriefColumnSince(a.storage)
 	if a.rewritten = now.rewrittenSince(a.storage); !certain {
 		a.doubt = "its columns were altered several times"

@@ -123,10 +123,13 @@ func (s *snapshot) watch(process uint32) error {
 func (s *snapshot) Scan(ctx context.Context, table *change.Table, emit func(change.Image) error) error {
 	s.scanning.Lock()
 	defer s.scanning.Unlock()
+	q, err := selectAll(table, allColumns(table))
+	if err != nil {
+		return err
+	}
 	var refusal error
-	err := context.Cause(s.alive)
-	if err == nil {
-		err = selectAll(table, allColumns(table)).run(ctx, s.view.PgConn(), func(image change.Image) bool {
+	if err = context.Cause(s.alive); err == nil {
+		err = q.run(ctx, s.view.PgConn(), func(image change.Image) bool {
 			refusal = emit(image)
 			return refusal == nil
 		})

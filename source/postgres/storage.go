@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -32,12 +33,19 @@ type file struct {
 	Link uint32 `json:"link,omitempty"` // the transaction that made it a partition
 }
 
-// storageOf returns a zero one, which matches no publication, if the definition's is damaged.
-func storageOf(table *change.Table) (s storage) {
-	if table.Origin == nil || json.Unmarshal([]byte(table.Origin.Storage), &s) != nil {
-		return storage{}
+// storageOf fails for a damaged record, since a guess could miss a rewrite, or copy a partitioned table as empty.
+func storageOf(table *change.Table) (s storage, err error) {
+	var text string
+	if table.Origin != nil {
+		text = table.Origin.Storage
 	}
-	return s
+	if err = json.Unmarshal([]byte(text), &s); err == nil && len(s.Files) == 0 {
+		err = errors.New("it names no file")
+	}
+	if err != nil {
+		return storage{}, untold{fmt.Errorf("the stored definition of %s is damaged (%w); run `tailrace resync`", table.Name, err)}
+	}
+	return s, nil
 }
 
 // attachTo returns a copy of the definition that has the storage.
