@@ -149,6 +149,33 @@ func TestLongEventGetsItsMemoryAsItArrives(t *testing.T) {
 	}
 }
 
+func TestEventOverTheLimitIsRefusedUnread(t *testing.T) {
+	const bodySize = 100_000
+	claiming := func(size uint32) []byte {
+		raw := rawEvent(RowsQueryEvent, 0, make([]byte, bodySize), 0)
+		order.PutUint32(raw[9:], size)
+		return raw
+	}
+	for name, message := range map[string]func(size uint32) []byte{
+		"plain": func(size uint32) []byte { return append([]byte{0}, claiming(size)...) },
+		"in a transaction's payload": func(size uint32) []byte {
+			fields := slices.Concat([]byte{2, 3, 0xfc, compressionNone, 0, 1, 9, 0xfe}, order.AppendUint64(nil, 4<<30), []byte{0})
+			return summed(PayloadEvent, 0, append(fields, claiming(size)...))
+		},
+	} {
+		read := func(size uint32) (unread int, err error) {
+			_, s, err := drain(t, append(opening(4), message(size)), 200, 0)
+			return s.messages.(*script).Len(), err
+		}
+		if unread, err := read(2<<30 - 1); unread > checksumSize {
+			t.Errorf("%s, at the limit: %v, with %d bytes unread", name, err, unread)
+		}
+		if unread, err := read(2 << 30); !errors.Is(err, ErrMalformed) || unread < bodySize/2 {
+			t.Errorf("%s, over the limit: %v, with %d bytes unread", name, err, unread)
+		}
+	}
+}
+
 func FuzzEvents(f *testing.F) {
 	f.Add(uint8(GTIDEvent), append(make([]byte, 17), bytes.Repeat([]byte{1}, 40)...))
 	f.Add(uint8(TaggedGTIDEvent), []byte("\x02\x20\x00\x00\x00\x02"+string(make([]byte, 16))+"\x04\x04\x06\x02t"))

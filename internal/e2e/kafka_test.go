@@ -2,10 +2,13 @@ package e2e
 
 import (
 	"context"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -62,6 +65,22 @@ func (f kafkaFeed) sent(table string) int64 {
 		return 0
 	}
 	return response.Topics[0].Partitions[0].Offset
+}
+
+func (f kafkaFeed) setMaxMessageBytes(table, limit string) {
+	t := f.lab.t
+	t.Helper()
+	client, err := kgo.NewClient(kgo.SeedBrokers(f.broker))
+	must(t, err)
+	defer client.Close()
+	request := kmsg.NewPtrIncrementalAlterConfigsRequest()
+	request.Resources = []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: f.topic(table),
+		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "max.message.bytes", Value: &limit}},
+	}}
+	response, err := request.RequestWith(t.Context(), client)
+	must(t, err)
+	must(t, kerr.ErrorForCode(response.Resources[0].ErrorCode))
 }
 
 // requireDelivered checks that nothing is lost and that no account skips a version. Only repeats may go back.
@@ -172,5 +191,18 @@ func TestOversizeRecordStopsOnlyItsTable(t *testing.T) {
 	p.wait()
 	if events := f.read("big"); len(events) != 4 {
 		t.Errorf("got %d records, want each of the 4 that fit once", len(events))
+	}
+
+	l.onSource("INSERT INTO big VALUES (44, REPEAT('x', 2000000))")
+	message := p.awaitError(f.feed, l.db+".big")
+	needed := regexp.MustCompile(`id="44".* takes (\d+) bytes`).FindStringSubmatch(message)
+	if needed == nil {
+		t.Fatalf("the refusal lacks the key or the size: %.300s", message)
+	}
+	f.setMaxMessageBytes("big", needed[1])
+	p.wait()
+	events := f.read("big")
+	if isWhole := func(e event) bool { return e.After["body"] == strings.Repeat("x", 2000000) }; len(events) != 5 || !slices.ContainsFunc(events, isWhole) {
+		t.Errorf("got %d records, want 5 with the large one whole", len(events))
 	}
 }

@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -111,13 +113,20 @@ func testRowLimit(l *lab) {
 	p := l.tailrace(nil, f)
 	p.start()
 	p.wait()
-	l.onSource("INSERT INTO wide VALUES (1, REPEAT('x', 2 << 20)); INSERT INTO free VALUES (1)")
+	l.onSource("INSERT INTO wide VALUES (42, REPEAT('x', 2 << 20)); INSERT INTO free VALUES (1)")
 	message := p.awaitError(f, l.db+".wide")
-	if requireMentions(l.t, message, "max_allowed_packet"); strings.Contains(message, "xxxxxxxx") {
+	if requireMentions(l.t, message, "id = 42", "max_allowed_packet is 1048576"); strings.Contains(message, "xxxxxxxx") {
 		l.t.Errorf("the refusal quotes the row: %.300s", message)
 	}
 	l.awaitTargetRows("free", 1)
-	setLimit(64 << 20)
+	advice := regexp.MustCompile(`raise it to (\d+)`).FindStringSubmatch(message)
+	if advice == nil {
+		l.t.Fatalf("the refusal names no value to set: %.300s", message)
+	}
+	advised, err := strconv.Atoi(advice[1])
+	must(l.t, err)
+	defer setLimit(64 << 20) // for the tests that share the server
+	setLimit(advised)
 	p.wait()
 	l.requireEqual()
 }
