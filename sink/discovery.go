@@ -8,6 +8,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/backoff"
+	"github.com/tailrace-cdc/tailrace/internal/shape"
 	"github.com/tailrace-cdc/tailrace/source"
 )
 
@@ -92,14 +93,12 @@ func (s *state) finishListing() {
 	}
 	tables, suspects := 0, s.Shapes.Listed(l.names)
 	for _, name := range l.names {
-		if s.tables[name] == nil && s.Feed.Matches(name) {
-			t := s.add(name, Unknown)
-			// A source that logs a table only from now on has not logged what happened to it since the start.
-			t.progress.Uncopied = s.NoCopy && !s.Feed.Keeps()
-			t.progress.Lineage = suspects[name]
-			if !name.IsDatabase() && s.wasListed.Match(name.Schema, name.Table) {
-				t.progress.Lineage = s.Shapes.Unforeseen()
-			}
+		switch t := s.tables[name]; {
+		case t == nil && s.Feed.Matches(name):
+			s.found(s.add(name, Unknown), suspects[name])
+		case t != nil && t.progress.Phase == Absent && t.arrivals == 0:
+			t.expected = &expectation{l.at, suspects[name]}
+			s.expected[t] = struct{}{}
 		}
 		if !name.IsDatabase() {
 			tables++
@@ -109,6 +108,40 @@ func (s *state) finishListing() {
 		s.Log.Warn("no table matches yet; check the patterns, and that the source's user may read the tables", zap.Strings("tables", s.Patterns))
 	}
 	s.listing, s.listed, s.markDue, s.regroupDue = nil, true, true, s.regroupDue || len(s.parents) > 0
+}
+
+// found sets out the progress of a table that the list has brought, and no event.
+func (s *state) found(t *table, suspicion *shape.Lineage) {
+	// A source that logs a table only from now on has not logged what happened to it since the start.
+	t.progress.Uncopied = s.NoCopy && !s.Feed.Keeps()
+	t.progress.Lineage = suspicion
+	if !t.name.IsDatabase() && s.wasListed.Match(t.name.Schema, t.name.Table) {
+		t.progress.Lineage = s.Shapes.Unforeseen()
+	}
+}
+
+// expectation is that an event before a list's boundary brings a listed table, whose name is still Absent.
+type expectation struct {
+	by        change.Boundary
+	suspicion *shape.Lineage
+}
+
+// settleExpected has the tables described whose event has not come. One that named them only as neighbours does not, once
+// the log is read again by a reader that does not know their foreign keys.
+func (s *state) settleExpected() {
+	for t := range s.expected {
+		switch {
+		case s.tables[t.name] != t || t.arrivals > 0 || t.progress.Phase != Absent:
+		case t.occupied() || t.unsure || !t.attached() || !t.subscription.Passed(t.expected.by):
+			continue
+		default:
+			s.update(t, nil, Progress{Phase: Unknown, Overwrite: t.progress.Overwrite})
+			s.found(t, t.expected.suspicion)
+			t.unsaved = t.stored != nil
+		}
+		t.expected = nil
+		delete(s.expected, t)
+	}
 }
 
 // describe reads the definitions of the tables that lack one.

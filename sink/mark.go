@@ -72,7 +72,7 @@ func (s *state) saveMark() {
 	for _, t := range s.tables {
 		if t.progress.Phase == Absent && !t.progress.Overwrite && !t.busy && !t.unsure && t.attached() && t.checkpoint().Position == mark.Position {
 			// Until the log is read as far as the last run read it, DDL that was cut short may lie ahead.
-			if _, pending := t.subscription.Pending(); !pending && s.listing == nil && !t.subscription.CatchingUp() {
+			if _, pending := t.subscription.Pending(); !pending && s.listing == nil && t.expected == nil && !t.subscription.CatchingUp() {
 				free = append(free, t)
 			}
 		}

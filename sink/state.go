@@ -27,6 +27,7 @@ type state struct {
 	wasListed  config.TableFilter // the tables of which that held before the present listing
 	listing    *listing
 	undefined  map[*table]struct{} // those in phase Unknown
+	expected   map[*table]struct{} // those that have an expectation
 	describing bool
 
 	regroupDue bool
@@ -61,7 +62,8 @@ type state struct {
 func newState(ctx context.Context, m *Manager, fail context.CancelCauseFunc) *state {
 	return &state{
 		Manager: m, ctx: ctx, fail: fail, regroupDue: true, tables: map[change.Name]*table{},
-		undefined: map[*table]struct{}{}, meetings: map[string]*meeting{}, tasks: map[*task]struct{}{},
+		undefined: map[*table]struct{}{}, expected: map[*table]struct{}{},
+		meetings: map[string]*meeting{}, tasks: map[*task]struct{}{},
 		unsettled: map[*table]struct{}{}, removed: map[change.Name]Progress{},
 		stirred: map[*group]struct{}{}, streamless: map[*group]struct{}{},
 	}
@@ -157,6 +159,7 @@ func (s *state) step(tick bool) {
 	}
 	s.settleOrders()
 	s.finishListing()
+	s.settleExpected()
 	s.describe()
 	if s.regroupDue {
 		s.regroup()

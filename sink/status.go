@@ -201,7 +201,7 @@ func (s *state) firstShortOf(goal change.Boundary, last *table) *table {
 }
 
 func (t *table) reached(goal change.Boundary) bool {
-	settled := t.progress.Phase == Absent || t.progress.Phase == Replicating && t.joined
+	settled := t.progress.Phase == Absent && t.expected == nil || t.progress.Phase == Replicating && t.joined
 	return settled && !t.ordered() && !t.unsaved && !t.refused() && t.attached() && t.subscription.Passed(goal)
 }
 

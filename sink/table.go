@@ -29,6 +29,7 @@ type table struct {
 	unsaved  bool                // progress must be stored before the table goes on
 	// surelyAbsent says that, while Absent, the name is really free, and not a table that was never listed.
 	surelyAbsent bool
+	expected     *expectation // see discovery.go
 
 	subscription *source.Subscription // nil until a listed table is described
 	detached     bool                 // the subscription is closed, and tells only the checkpoint

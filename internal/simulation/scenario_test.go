@@ -303,6 +303,20 @@ func TestQuietCopyResumesOnceTheStreamReachesItsCheckpoint(t *testing.T) {
 	})
 }
 
+// The event that the name waited for had it only as a neighbour, of which the next reading of the log knows nothing.
+func TestTableWhoseEventIsNotReadAgainIsCopied(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		target := w.addChangefeed("one")
+		w.create(stuck, contents{}, 10)
+		w.create(healthy, contents{}, 10)
+		before := w.server.end().Position()
+		w.write(5, healthy)
+		target.mark = &sink.Mark{Position: w.server.end().Position(), Behind: []sink.Laggards{{Position: before, Names: []change.Name{stuck}}}}
+		w.start()
+		w.converge()
+	})
+}
+
 func TestManyTables(t *testing.T) { runManyTables(t, 300) }
 
 func runManyTables(t *testing.T, count int) {
