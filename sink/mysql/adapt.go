@@ -79,8 +79,7 @@ func collisionGuard(table *change.Table) string {
 	for i, column := range table.Key {
 		same[i] = fmt.Sprintf("CAST(%s AS BINARY)=CAST(VALUES(%[1]s) AS BINARY)", sqltext.Quote(table.Columns[column].Name))
 	}
-	// Any column serves that can be assigned.
-	at := max(0, slices.IndexFunc(table.Columns, func(column change.Column) bool { return !column.Generated }))
+	at := selfAssignable(table.Columns)
 	return fmt.Sprintf("%s=IF(IF(%s,1,(SELECT 1 UNION ALL SELECT 2)),%[1]s,%[1]s)", sqltext.Quote(table.Columns[at].Name), strings.Join(same, " AND "))
 }
 

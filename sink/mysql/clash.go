@@ -20,7 +20,7 @@ const (
 // clashGuard returns an assignment that fails, with erSubqueryRows, where an upsert hits a row with another key or of
 // another shard. The error says nothing of that row, so it first leaves its table, shard and key in a variable.
 func (p *plan) clashGuard() string {
-	at := max(0, slices.IndexFunc(p.columns, func(column change.Column) bool { return !column.Generated }))
+	at := selfAssignable(p.columns)
 	assigned, value, owner := p.names[at], p.names[at], "''"
 	if isShard(p.table) {
 		assigned, value, owner = shardColumn, shardLiteral(p.table), "HEX(CONVERT("+shardColumn+" USING utf8mb4))"

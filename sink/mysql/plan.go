@@ -65,7 +65,7 @@ func compile(table *change.Table) *plan {
 		}
 		// Other keys are assigned: equal text may differ in its bytes, and a time may update itself.
 		if !p.integerKey || !slices.Contains(table.Key, i) {
-			assignments = append(assignments, name+"=VALUES("+name+")")
+			assignments = append(assignments, name+"="+proposedValue(column))
 		}
 	}
 	noChange := ""
@@ -98,6 +98,25 @@ func compile(table *change.Table) *plan {
 	p.markUniqueColumns()
 	return p
 }
+
+// proposedValue returns what an upsert has brought for a column. An ENUM or a SET goes by its number, as its text may stand for another.
+func proposedValue(column *change.Column) string {
+	value := "VALUES(" + sqltext.Quote(column.Name) + ")"
+	if isChoice(column.Type) {
+		return "CAST(" + value + " AS SIGNED)"
+	}
+	return value
+}
+
+// selfAssignable returns a column that keeps its value through IF(…, itself, itself), or else one that the statement assigns later.
+func selfAssignable(columns []change.Column) int {
+	if at := slices.IndexFunc(columns, func(c change.Column) bool { return !c.Generated && !isChoice(c.Type) }); at >= 0 {
+		return at
+	}
+	return max(0, slices.IndexFunc(columns, func(c change.Column) bool { return !c.Generated }))
+}
+
+func isChoice(t change.Type) bool { return t == change.Enum || t == change.Set }
 
 func isInteger(t change.Type) bool {
 	return t == change.TinyInt || t == change.SmallInt || t == change.MediumInt || t == change.Int || t == change.BigInt
