@@ -53,6 +53,8 @@ type Session struct {
 	// The AUTO_INCREMENT settings are zero if not logged, which means 1.
 	AutoIncrementIncrement uint16 `json:"auto_increment_increment,omitempty"`
 	AutoIncrementOffset    uint16 `json:"auto_increment_offset,omitempty"`
+	// NoForeignKeyChecks is set if foreign_key_checks was off.
+	NoForeignKeyChecks bool `json:"no_foreign_key_checks,omitempty"`
 	// ImplicitTimestampDefaults is set if explicit_defaults_for_timestamp was off.
 	ImplicitTimestampDefaults bool `json:"implicit_timestamp_defaults,omitempty"`
 }

@@ -59,6 +59,8 @@ const (
 	statusAlterPhase       = 130
 )
 
+const optionNoForeignKeyChecks = 1 << 26
+
 // MariaDB's bits in statusOptions and statusAlterPhase.
 const (
 	optionExplicitDefaults                 = 1 << 24
@@ -96,7 +98,8 @@ func (q *Query) Status(mariaDB bool) (Status, error) {
 func readStatus(status *mysqlwire.Cursor, session *Status) bool {
 	switch code := status.Uint(1); code {
 	case statusOptions:
-		if options := status.Uint(4); session.MariaDB {
+		options := status.Uint(4)
+		if session.NoForeignKeyChecks = options&optionNoForeignKeyChecks != 0; session.MariaDB {
 			session.ImplicitTimestampDefaults = options&optionExplicitDefaults == 0
 			session.IfExists = options&optionIfExists != 0
 		}

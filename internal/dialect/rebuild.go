@@ -23,11 +23,15 @@ func (s Server) RebuildsLoseRows() bool {
 // snapshots read and ROLLBACK restores. That was seen on 8.0.33, 8.4.2 and 9.6.0.
 func (s Server) CutsKeys(table *change.Table) bool {
 	primary := primaryKey(table)
-	return !s.MariaDB && s.atLeast(80029) && table.Engine == "innodb" && slices.ContainsFunc(primary, func(part change.IndexPart) bool {
+	return !s.MariaDB && s.atLeast(80029) && (table.Engine == "" || table.Engine == "innodb") && slices.ContainsFunc(primary, func(part change.IndexPart) bool {
 		at := table.ColumnIndex(part.Column)
 		return part.Prefix > 0 && at >= 0 && table.Columns[at].Charset != ""
 	})
 }
+
+// RenamesStopCascades reports whether a child may cease to follow its parent's deletes once a rebuild has renamed the column that it
+// refers to. That was seen on 8.4.2, and not on 9.6.0.
+func (s Server) RenamesStopCascades() bool { return !s.MariaDB && !s.atLeast(90600) }
 
 func primaryKey(table *change.Table) []change.IndexPart {
 	for _, index := range table.Indexes {
@@ -49,8 +53,8 @@ func (t *Translation) MayRebuildInPlace(text []byte, table *change.Table) (bool,
 		return len(s.keys) > 0 && keyRebuilds(s.whole.from(1), table), nil
 	}
 	for _, clause := range s.clauses {
-		switch first := clause.at(0); {
-		case first.is("ALGORITHM") && clause.from(1).after("=").at(0).is("COPY"), first.is("PARTITION", "REMOVE"):
+		switch {
+		case s.algorithm().is("COPY"), clause.at(0).is("PARTITION", "REMOVE"):
 			return false, nil
 		case clause.at(1).is("PARTITION"), optimizes(clause): // the rest is its list of names
 			return optimizes(clause), nil
@@ -61,6 +65,26 @@ func (t *Translation) MayRebuildInPlace(text []byte, table *change.Table) (bool,
 		return len(work[0].from(1).after("=")) > 1, nil // with anything else, even these options rebuild
 	}
 	return slices.ContainsFunc(work, func(clause phrase) bool { return clauseRebuilds(clause, table) }), nil
+}
+
+// algorithm returns the one that an ALTER TABLE names last, which is the one that counts, or an empty token.
+func (s *statement) algorithm() *token {
+	for _, clause := range slices.Backward(s.clauses) {
+		if clause.at(0).is("ALGORITHM") {
+			return clause.from(1).after("=").at(0)
+		}
+	}
+	return &token{kind: symbol}
+}
+
+// CopiedAtSource reports whether MySQL has copied a table only because it checked a new foreign key, which a target does not. A copy
+// validates each date anew, so the target must copy too.
+func (t *Translation) CopiedAtSource(text []byte, foreignKeyChecks bool) (bool, error) {
+	if !foreignKeyChecks || t.Source.MariaDB || t.Target.MariaDB {
+		return false, nil
+	}
+	s, err := t.parse(text)
+	return err == nil && len(s.clauses) > 0 && slices.ContainsFunc(s.keys, func(key phrase) bool { return key.find("FOREIGN") >= 0 }), err
 }
 
 func optimizes(clause phrase) bool { return clause.at(0).is("OPTIMIZE") }

@@ -103,6 +103,9 @@ func (t *Translation) parse(text []byte) (*statement, error) {
 		s.others = append(s.others, rest)
 	case s.whole.at(0).is("ALTER"):
 		s.clauses = rest.from(1).afterCondition().afterName().split()
+		if order := slices.IndexFunc(s.clauses, func(clause phrase) bool { return clause.at(0).is("ORDER") }); order >= 0 {
+			s.clauses = s.clauses[:order+1] // the rest is its list of columns
+		}
 		for _, clause := range s.clauses {
 			s.addAlteration(clause)
 		}

@@ -23,9 +23,19 @@ func TestCasesOnMySQL9(t *testing.T) {
 	runCases(t, []setup{{"9", sourceWith("9"), targetWith("9")}, {"9-into-8.4", sourceWith("9"), sharedTarget}}, "update-cascades-through-levels")
 }
 
+func TestVectorsOnMySQL9(t *testing.T) {
+	runCase(newLabOn(t, sourceWith("9")(t), targetWith("9")(t), unique("db")), `CREATE TABLE keyed (id INT PRIMARY KEY, v VECTOR(3));
+		INSERT INTO keyed VALUES (1, TO_VECTOR('[1.5, -3.4e38, 1.2e-38]')), (2, TO_VECTOR('[0]')), (3, NULL);
+		CREATE TABLE keyless AS SELECT v FROM keyed;
+-- stream
+		UPDATE keyed SET v = TO_VECTOR('[0.1, -0.0]') WHERE id > 1; ALTER TABLE keyed MODIFY v VECTOR(16383);
+		INSERT INTO keyed VALUES (4, TO_VECTOR(CONCAT('[', REPEAT('0.3,', 16382), '1]')));
+		INSERT INTO keyless SELECT v FROM keyed WHERE id < 3; DELETE FROM keyless WHERE VECTOR_DIM(v) = 3 LIMIT 1;`)
+}
+
 // onlyOnMySQL lists the cases whose scripts MariaDB rejects.
 var onlyOnMySQL = []string{
-	"collation-equal-keys", "compressed-transactions", "ddl-comments-and-quoting", "expression-indexes-and-checks",
+	"alters-by-each-algorithm", "collation-equal-keys", "compressed-transactions", "ddl-comments-and-quoting", "expression-indexes-and-checks",
 	"generated-and-invisible-columns", "geometry-with-srid", "ghost-table-cut-over", "json-numbers-and-nulls",
 	"json-partial-updates", "json-typed-values", "multi-table-drop", "quotes-backslashes-and-nul",
 	"timestamps-under-writers-zones", "views-and-routines-do-not-stall", "xa-commit-and-rollback",

@@ -5,6 +5,7 @@ package mysqlddl
 var volatileFunctions = []string{
 	"CONNECTION_ID", "DATABASE", "DATE_FORMAT", "DAYNAME", "FOUND_ROWS", "LAST_INSERT_ID", "MONTHNAME", "RAND", "RANDOM_BYTES",
 	"ROW_COUNT", "SCHEMA", "SESSION_USER", "SYSDATE", "SYSTEM_USER", "SYS_GUID", "USER", "UUID", "UUID_SHORT", "VERSION",
+	"AES_DECRYPT", "AES_ENCRYPT", "WEEK", "YEARWEEK", // these follow settings that are not logged, as a division does
 }
 
 // fillsUnrepeatably reports whether an ALTER TABLE adds a column whose default gives other values elsewhere.
@@ -34,7 +35,7 @@ func (p *parser) atVolatileDefault() bool {
 	for within := *p; within.token.offset < past.token.offset; {
 		t := within.token
 		isCall := within.at(volatileFunctions...) && within.peek().is("(")
-		if within.advance(); isCall || t.is("CURRENT_USER") || t.is("CURRENT_ROLE") || t.is("@") {
+		if within.advance(); isCall || t.is("CURRENT_USER") || t.is("CURRENT_ROLE") || t.is("@") || t.is("/") {
 			return true
 		}
 	}

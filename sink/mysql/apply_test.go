@@ -49,15 +49,8 @@ func fragileStatements() map[string]fragileDDL {
 			},
 			query: "SELECT COUNT(*) FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = 'DB'", want: "1",
 		},
-		"rebuild a table whose key has a prefix": {
-			each: "DROP TABLE IF EXISTS DB.a; CREATE TABLE DB.a (k VARCHAR(9) COLLATE latin1_bin, PRIMARY KEY (k(4))) COLLATE latin1_bin",
-			change: func(f *fixture) sink.SchemaChange {
-				return f.logged(change.AlterTable, "ALTER TABLE a ADD KEY (k), FORCE", "a")
-			},
-			query: "SELECT COUNT(*) FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = 'DB'", want: "2",
-		},
 		"rebuild with an unnamed index": {
-			each: "DROP TABLE IF EXISTS DB.a; CREATE TABLE DB.a (v INT)",
+			each: "DROP TABLE IF EXISTS DB.a; CREATE TABLE DB.a (v CHAR(9) COLLATE latin1_bin) COLLATE latin1_bin",
 			change: func(f *fixture) sink.SchemaChange {
 				return f.logged(change.AlterTable, "ALTER TABLE a ADD KEY (v), FORCE", "a")
 			},

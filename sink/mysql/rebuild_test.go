@@ -29,7 +29,7 @@ func TestRebuildsInPlaceAreForeseen(t *testing.T) {
 		ending, statement string
 		foreseen          bool
 	}{
-		{keyed, "FORCE", true}, {keyed, "ENGINE = InnoDB", true}, {keyed, "COMMENT 'x' ROW_FORMAT = COMPACT", true},
+		{keyed, "FORCE", true}, {keyed, "ALGORITHM = COPY, FORCE, ALGORITHM = INPLACE", true}, {keyed, "ENGINE = InnoDB", true}, {keyed, "COMMENT 'x' ROW_FORMAT = COMPACT", true},
 		{keyed, "ADD c INT, ALGORITHM = INPLACE", true}, {keyed, "DROP n, ALGORITHM = INPLACE", true},
 		{keyed, "MODIFY n INT NOT NULL", true}, {keyed, "CHANGE v w VARCHAR(10) DEFAULT NULL", true}, {keyed, "MODIFY n INT FIRST", true},
 		{keyed, "DROP PRIMARY KEY, ADD PRIMARY KEY (id, v)", true}, {keyed, "DROP INDEX `PRIMARY`, ADD CONSTRAINT PRIMARY KEY (v)", true},
@@ -101,10 +101,12 @@ func TestRollbackKeepsAKeyWithAPrefixWhole(t *testing.T) {
 	for _, version := range []int{80403, 80404} {
 		f := newFixture(t)
 		f.pretend(version)
-		f.create("a", "(k VARCHAR(30), v INT, PRIMARY KEY (k(4)))")
+		table := f.create("a", "(k VARCHAR(30), v INT, PRIMARY KEY (k(4)))")
 		f.exec("INSERT INTO DB.a VALUES ('head and tail', 1)")
-		for _, clause := range []string{"ADD c INT", "DROP v, ALGORITHM=INSTANT", "ADD d INT, MODIFY c BIGINT"} {
-			f.must(f.apply(f.logged(change.AlterTable, "ALTER TABLE a "+clause, "a")))
+		for _, clause := range []string{"ADD c INT", "DROP v, ALGORITHM=INSTANT", "ADD d INT, ADD g INT AS (c + 1) VIRTUAL"} {
+			schema := f.logged(change.AlterTable, "ALTER TABLE a "+clause, "a")
+			schema.DDL.Effects[0].Table = table // the key is all that counts
+			f.must(f.apply(schema))
 			f.exec("BEGIN; UPDATE DB.a SET k = UPPER(k); ROLLBACK")
 			f.want("SELECT k FROM DB.a", "head and tail")
 		}

@@ -16,6 +16,7 @@ import (
 // These may match inside a comment or a string, which costs time and changes no outcome.
 var (
 	usesDatabaseDefault = regexp.MustCompile(`(?i)(character\s+set|charset|collate)[\s=]+default`)
+	renamesAColumn      = regexp.MustCompile(`(?i)\b(change|rename\s+column)\b`)
 	renamesColumns      = regexp.MustCompile(`(?is)\b(change|rename\s+column)\b.*\b(change|rename\s+column)\b`)
 	namesUTF8MB4        = regexp.MustCompile(`(?i)utf8mb4`)
 )
@@ -38,7 +39,13 @@ func (a *application) replay(ctx context.Context) error {
 			return a.refuseMismatch(ctx, subjects[0].Table)
 		}
 	}
-	if err := a.replaySafely(ctx, subjects); err != nil {
+	var err error
+	if at := slices.IndexFunc(subjects, func(e change.Effect) bool { return e.From != (change.Name{}) }); at >= 0 && a.DDL.Kind == change.AlterTable {
+		err = a.replayAlter(ctx, subjects, subjects[at])
+	} else {
+		err = a.replayOnce(ctx, subjects, asWritten)
+	}
+	if err != nil {
 		return err
 	}
 	return a.confirm(ctx, subjects)

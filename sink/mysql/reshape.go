@@ -43,10 +43,10 @@ func (d *definer) reshape(ctx context.Context, table *change.Table) error {
 		return err
 	}
 	for _, statement := range statements {
-		err := d.alter(ctx, table.Name, statement)
+		err := d.alter(ctx, table, statement)
 		if slices.Contains(misfits, mysqlconn.Number(err)) && !table.Route.KeepsRows {
 			if err = d.empty(ctx, table.Name); err == nil {
-				err = d.alter(ctx, table.Name, statement)
+				err = d.alter(ctx, table, statement)
 			}
 		}
 		// The server's message may quote a value that the rules now hide.

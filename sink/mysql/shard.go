@@ -137,7 +137,7 @@ func (d *definer) makeRoomForShard(ctx context.Context, shard *change.Table, pur
 		if err := d.setExplicitTimestampDefaults(ctx, true); err != nil {
 			return err
 		}
-		if err := d.alter(ctx, shard.Name, "ALTER TABLE "+sqltext.QuoteName(shard.Name)+" "+strings.Join(clauses, ", ")); err != nil {
+		if err := d.alter(ctx, shard, "ALTER TABLE "+sqltext.QuoteName(shard.Name)+" "+strings.Join(clauses, ", ")); err != nil {
 			return fmt.Errorf("make room in %s for %s: %w", shard.Name, shard.SourceName(), withRemedy(err))
 		}
 	}

@@ -75,7 +75,10 @@ func (a *application) addColumns(ctx context.Context, effect change.Effect, addi
 		err := adding.runAsLogged(ctx, []change.Effect{effect}, algorithm)
 		return cmp.Or(withRemedy(err), a.exec(ctx, ddlSettings))
 	}
-	return a.alterSafely(ctx, alteration{table: effect.Name, translation: translation, statement: adding.DDL.Statement, run: run})
+	if err := a.alterKeepingRows(ctx, alteration{table: effect.Name, translation: translation, statement: adding.DDL.Statement, run: run}); err != nil {
+		return err
+	}
+	return a.keepKeysWhole(ctx, effect.Table, translation, adding.DDL.Statement)
 }
 
 func (a *application) startsOver(shard *change.Table) bool {

@@ -1,0 +1,31 @@
+-- Whether an ALTER is instant, in place or a copy decides values, and what later statements can do.
+SET SESSION sql_mode = 'ALLOW_INVALID_DATES';
+CREATE TABLE parent (id INT PRIMARY KEY, n INT);
+CREATE TABLE checked (id INT PRIMARY KEY, d DATE);
+CREATE TABLE unchecked (id INT PRIMARY KEY, d DATE, at DATETIME);
+CREATE TABLE child (p INT, FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE);
+CREATE TABLE sorted (n INT, algorithm INT);
+CREATE TABLE parts (id INT PRIMARY KEY) PARTITION BY RANGE (id) SUBPARTITION BY HASH (id) SUBPARTITIONS 2 (PARTITION p VALUES LESS THAN MAXVALUE);
+CREATE TABLE whole (id INT PRIMARY KEY);
+INSERT INTO parent VALUES (1, 1), (2, 2);
+INSERT INTO child VALUES (1), (2);
+INSERT INTO checked VALUES (1, '2020-02-31');
+INSERT INTO unchecked VALUES (1, '2020-02-31', '2020-02-31');
+INSERT INTO sorted VALUES (1, 1);
+INSERT INTO parts VALUES (1), (2);
+-- stream
+SET SESSION sql_mode = '';
+ALTER TABLE checked ADD FOREIGN KEY (id) REFERENCES parent (id);
+SET foreign_key_checks = 0;
+ALTER TABLE unchecked ADD FOREIGN KEY (id) REFERENCES parent (id), FORCE;
+SET foreign_key_checks = 1, sql_mode = DEFAULT;
+ALTER TABLE sorted ORDER BY n, algorithm DESC;
+SET div_precision_increment = 10;
+ALTER TABLE sorted ADD third VARCHAR(40) DEFAULT (CONCAT(n / 3));
+ALTER TABLE parts ADD c INT, ALGORITHM = INPLACE;
+ALTER TABLE whole ADD c INT;
+OPTIMIZE TABLE whole;
+ALTER TABLE parts EXCHANGE PARTITION psp1 WITH TABLE whole;
+ALTER TABLE parent CHANGE id k INT NOT NULL, MODIFY n INT NOT NULL;
+OPTIMIZE TABLE child;
+DELETE FROM parent WHERE k = 2;
