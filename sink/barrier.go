@@ -76,6 +76,15 @@ func (s *state) convene() {
 	}
 }
 
+func (t *table) hasPassedEvent() bool { return t.arrivals > 0 && t.barrier == nil }
+
+// mayBeInsideEvent reports whether DDL that was cut short may have put another table under the name, which
+// preparing a copy would then empty.
+func (s *state) mayBeInsideEvent(t *table) bool {
+	t.restored = t.restored && !t.hasPassedEvent() && (s.firstList == nil || !t.subscription.Passed(*s.firstList))
+	return t.restored
+}
+
 func (t *table) standsAt(event *change.Event) bool {
 	return t.barrier != nil && t.stopped == nil && t.barrier.event.Txn.Same(&event.Txn)
 }

@@ -28,7 +28,7 @@ const (
 func (s *state) prepareTask(g *group) *task {
 	var checkpoints []Checkpoint
 	for _, t := range g.tables {
-		if !t.refused() && (t.progress.Phase == Copied || t.progress.Phase == Described && t.progress.Uncopied && !t.links.unvetted) {
+		if !t.refused() && (t.progress.Phase == Copied && !s.mayBeInsideEvent(t) || t.progress.Phase == Described && t.progress.Uncopied && !t.links.unvetted) {
 			checkpoints = append(checkpoints, t.checkpoint())
 		}
 	}
@@ -76,7 +76,7 @@ func (s *state) copyTask(g *group) *task {
 			continue
 		}
 		switch together, ready := s.snapshotSet(t); {
-		case !ready || t.refused() || t.copyRetry.waiting() || t.awaitsCopy() && s.outrunsAny(t):
+		case !ready || t.refused() || t.copyRetry.waiting() || t.awaitsCopy() && (s.outrunsAny(t) || s.mayBeInsideEvent(t)):
 			t.stopCopy() // what it waits for may need its place
 		case together != nil && t.flowing(): // DDL has taken its key or made a cycle, or cascades never pause
 			s.restartCopy(t, "from one snapshot")

@@ -91,12 +91,20 @@ func (s *state) finishListing() {
 	if l == nil || !l.done || !s.events.Passed(l.at) {
 		return
 	}
+	if s.firstList == nil {
+		s.firstList = &l.at
+		for _, t := range s.tables {
+			if t.restored {
+				t.wake()
+			}
+		}
+	}
 	tables, suspects := 0, s.Shapes.Listed(l.names)
 	for _, name := range l.names {
 		switch t := s.tables[name]; {
 		case t == nil && s.Feed.Matches(name):
 			s.found(s.add(name, Unknown), suspects[name])
-		case t != nil && t.progress.Phase == Absent && t.arrivals == 0:
+		case t != nil && t.progress.Phase == Absent && !t.hasPassedEvent():
 			t.expected = &expectation{l.at, suspects[name]}
 			s.expected[t] = struct{}{}
 		}
@@ -131,17 +139,23 @@ type expectation struct {
 func (s *state) settleExpected() {
 	for t := range s.expected {
 		switch {
-		case s.tables[t.name] != t || t.arrivals > 0 || t.progress.Phase != Absent:
-		case t.occupied() || t.unsure || !t.attached() || !t.subscription.Passed(t.expected.by):
+		case s.tables[t.name] != t || t.hasPassedEvent() || t.progress.Phase != Absent:
+		case t.barrier != nil || t.occupied() || t.unsure || !t.attached() || !t.subscription.Passed(t.expected.by):
 			continue
 		default:
 			s.update(t, nil, Progress{Phase: Unknown, Overwrite: t.progress.Overwrite})
 			s.found(t, t.expected.suspicion)
 			t.unsaved = t.stored != nil
 		}
-		t.expected = nil
+		t.expected, s.regroupDue = nil, s.regroupDue || s.parents[t.name]
 		delete(s.expected, t)
 	}
+}
+
+// mayYetBeFound reports whether a name that has no table here may have one at the source.
+func (s *state) mayYetBeFound(name change.Name) bool {
+	t := s.tables[name]
+	return !s.listed || t != nil && t.expected != nil
 }
 
 // describe reads the definitions of the tables that lack one.

@@ -40,7 +40,7 @@ type links struct {
 	children   []*table // into which it cascades
 	referenced []string // its columns from which cascades start
 	related    bool
-	// parentUnfound is set if a parent is not among the tables, which are still being listed.
+	// parentUnfound is set if a parent is not among the tables, and may yet be found.
 	parentUnfound bool
 	// unvetted is set while it may give away a hidden column of a parent that is yet to be described.
 	unvetted bool
@@ -119,7 +119,7 @@ func (s *state) link() {
 					parent.links.children = append(parent.links.children, t)
 				}
 				parent.links.referenced = append(parent.links.referenced, key.ParentColumns...)
-			case !s.listed:
+			case s.mayYetBeFound(key.Parent):
 				t.links.parentUnfound = true
 			}
 		}

@@ -172,6 +172,7 @@ func (s *state) restore(stored Stored) error {
 	for _, checkpoint := range stored.Checkpoints {
 		t := s.add(checkpoint.Name, checkpoint.Phase)
 		s.adopt(t, checkpoint)
+		t.restored = checkpoint.Phase == Copying || checkpoint.Phase == Copied
 		t.joined = checkpoint.Phase == Absent || checkpoint.Phase == Replicating
 		later, listed := vouched[t.name]
 		if !listed {

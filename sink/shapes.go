@@ -218,7 +218,7 @@ func (s *state) vetAsChild(t *table) {
 	t.links.refusal = cmp.Or(t.links.refusal, s.Shapes.RefuseChild(t.definition, t.shape, func(name change.Name) shape.Past {
 		switch parent := s.tables[name]; {
 		case parent == nil || parent.progress.Phase == Absent:
-			t.links.unvetted = t.links.unvetted || !s.listed && s.Feed.Matches(name)
+			t.links.unvetted = t.links.unvetted || s.mayYetBeFound(name) && s.Feed.Matches(name)
 		case parent.definition == nil: // one that cannot be described holds up its children only if it has rules of its own
 			t.links.unvetted = t.links.unvetted || parent.err() == nil || s.Shapes.HidesIn(name, parent.progress.Lineage)
 		}

@@ -26,6 +26,7 @@ type state struct {
 	listed     bool               // every table that exists has an entry, or an event ahead that will bring it
 	wasListed  config.TableFilter // the tables of which that held before the present listing
 	listing    *listing
+	firstList  *change.Boundary    // no earlier run has read further
 	undefined  map[*table]struct{} // those in phase Unknown
 	expected   map[*table]struct{} // those that have an expectation
 	describing bool

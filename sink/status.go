@@ -220,7 +220,7 @@ func (s *state) standstill(goal change.Boundary) error {
 		case t.group.any(s.paused) && !t.ordered():
 			paused = t.group.tables[slices.IndexFunc(t.group.tables, s.paused)]
 		case t.group.any(func(t *table) bool { return isStopped(t) || t.barrier != nil && t.failure.err == nil }):
-		case t.links.unvetted && !t.flowing() && s.listed:
+		case (t.links.unvetted || t.links.parentUnfound) && !t.flowing() && s.listed:
 		case t.awaitsCopy() && slices.ContainsFunc(t.links.parents, func(parent *table) bool { return !parent.complete() }):
 		default:
 			return nil

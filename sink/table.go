@@ -37,6 +37,8 @@ type table struct {
 	group   *group
 	busy    bool
 	barrier *barrier
+	// restored is set while the sink may have begun the table's next event in an earlier run.
+	restored bool
 	// arrivals counts the events that it has come to.
 	arrivals int
 	// uncreatable is the definition that the sink was last found to lack and refuse.

@@ -3,6 +3,7 @@ package simulation
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -197,6 +198,23 @@ func TestDDLAfterAnInterruptedPrepare(t *testing.T) {
 		}
 		w.crash()
 		w.addColumn(healthy, false)
+		w.start()
+		w.converge()
+	})
+}
+
+// Had the statement been a RENAME, the name could hold another table's rows by now.
+func TestCopyWaitsForDDLThatWasCutShort(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		target := w.replicating()
+		w.stop()
+		w.addColumn(stuck, false)
+		target.locked(func() {
+			unbegun, id := target.checkpoints[stuck], fmt.Sprint("log:", w.server.end())
+			unbegun.Phase = sink.Copying
+			delete(target.tables, stuck)
+			target.checkpoints[stuck], target.intents[stuck], target.plans[id] = unbegun, id, "[db.a] [] false"
+		})
 		w.start()
 		w.converge()
 	})
