@@ -24,7 +24,7 @@ func Bindable(column *change.Column, value []byte) bool {
 	case change.Date, change.DateTime, change.Instant:
 		return isRealDate(value)
 	case change.Char, change.VarChar, change.Text:
-		return extendsASCII(column.Charset) && isASCII(value) ||
+		return extendsASCII(column.Charset) && IsASCII(value) ||
 			(column.Charset == "utf8mb4" || column.Charset == "utf8mb3") && utf8.Valid(value)
 	case change.Binary, change.VarBinary, change.Blob:
 		return true

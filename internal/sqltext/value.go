@@ -149,7 +149,7 @@ func appendBinary(dst, value []byte) []byte { return AppendString(append(dst, "_
 // literal's end and undoes its escapes as utf8mb4 whatever set is named, so no set needs hexadecimal.
 func appendText(dst []byte, charset string, value []byte) ([]byte, error) {
 	switch {
-	case charset == "utf8mb4" && utf8.Valid(value), extendsASCII(charset) && isASCII(value):
+	case charset == "utf8mb4" && utf8.Valid(value), extendsASCII(charset) && IsASCII(value):
 		return AppendString(dst, value), nil
 	case charset == "":
 		return appendBinary(dst, value), nil
@@ -173,10 +173,14 @@ func extendsASCII(charset string) bool {
 	}
 }
 
-func isASCII(text []byte) bool {
-	var all byte
-	for _, b := range text {
-		all |= b
+// IsASCII reports whether every byte is below 128.
+func IsASCII(text []byte) bool {
+	var all uint64
+	for ; len(text) >= 8; text = text[8:] {
+		all |= binary.LittleEndian.Uint64(text)
 	}
-	return all < utf8.RuneSelf
+	for _, b := range text {
+		all |= uint64(b)
+	}
+	return all&0x8080808080808080 == 0
 }

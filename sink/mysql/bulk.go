@@ -27,6 +27,8 @@ type binding struct {
 	images    change.Image // of all rows, one after the other
 	rows      int
 	checked   bool
+	// beyondASCII is set if a value has a byte that is not ASCII.
+	beyondASCII bool
 }
 
 type boundStatement struct {
@@ -65,6 +67,7 @@ func (e *encoder) bulkRow(ctx context.Context, s shape, size int, image change.I
 		}
 		b.statement, b.checked = boundStatement{p, s.verb, size}, s.checked
 	}
+	b.beyondASCII = b.rows > 0 && b.beyondASCII || !p.asciiNames || slices.ContainsFunc(e.values, func(v []byte) bool { return !sqltext.IsASCII(v) })
 	b.images, b.rows = append(b.images, image...), b.rows+1
 	if b.rows < b.statement.rows {
 		return nil
@@ -85,6 +88,10 @@ func (e *encoder) sendBinding(ctx context.Context) error {
 		e.end(expectation{kind: fenceCheck, rows: 1})
 	}
 	e.set(false, false)
+	if e.fence != nil && !b.beyondASCII {
+		// The server looks at each character of a parameter, which in utf8mb4 is a tenth of its work. The COMMIT sets this back.
+		e.add("SET character_set_client=ascii", expectation{})
+	}
 	expected := expectation{plan: p, rows: int64(b.rows)}
 	if b.checked {
 		expected.kind, expected.weight = rowCheck, 2

@@ -4,11 +4,13 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/sqltext"
 )
 
 func float32Value(f float32) string {
@@ -104,6 +106,29 @@ func TestPreparedStatementsStoreWhatTextDoes(t *testing.T) {
 
 	f.exec("DELETE FROM DB.copies WHERE id = 3")
 	f.wantError(f.write(rows(copies, change.Update, 0, count)...), "drift")
+}
+
+// Copied rows that are all ASCII are sent as such, and their connections go on to carry others.
+func TestCopiesOfPlainRowsStoreWhatTextDoes(t *testing.T) {
+	const count = 4100
+	f := newFixture(t)
+	for n, column := range awkwardColumns {
+		plain := slices.DeleteFunc(slices.Clone(column.values), func(v string) bool { return !sqltext.IsASCII([]byte(v)) })
+		body := "(id INT PRIMARY KEY, c " + column.declaration + ")"
+		text, copies := f.create(fmt.Sprint("é", n), body), f.create(fmt.Sprint("c", n), body)
+		values := slices.Concat(slices.Repeat(plain, count)[:min(len(plain), 1)*count], slices.Repeat(column.values, count)[:count])
+		var rows, firsts []change.Row
+		for id, value := range values {
+			rows = append(rows, change.Row{Table: copies, Op: change.Read, After: image(id, value)})
+			if id < len(plain) || id >= len(values)-len(column.values) {
+				firsts = append(firsts, inserted(text, id, value))
+			}
+		}
+		f.must(f.write(rows...))
+		f.must(f.write(firsts...))
+		const shown = "SELECT DISTINCT HEX(CONCAT(c)) v FROM DB.%s ORDER BY v"
+		f.want(fmt.Sprintf(shown, copies.Name.Table), f.query(fmt.Sprintf(shown, text.Name.Table))...)
+	}
 }
 
 func TestPatchesStoreWhatUpsertsDo(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -37,7 +38,7 @@ func newCopier(ctx context.Context, t *target) (*copier, error) {
 	c := &copier{target: t, queue: make(chan *packet), oversized: make(chan struct{}, 1), count: 1}
 	c.life, c.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	c.encoder = encoder{send: c.send, fence: c.appendFence, maxPacket: first.maxPacket}
-	c.lanes.Go(func() { c.serve(first) })
+	c.run(func() { c.serve(first) })
 	return c, nil
 }
 
@@ -114,13 +115,24 @@ func (c *copier) send(ctx context.Context, p *packet) error {
 	}
 }
 
+// enoughLanes is how many the target's copies may have together before none gets another. Lanes that share a table contend for
+// its last page, which pays only while cores are idle. Ours stand in for the target's, which it does not tell.
+func enoughLanes() int { return min(max(2*runtime.GOMAXPROCS(0), copyLanes), 2*copyLanes) }
+
+func (c *copier) run(lane func()) {
+	c.target.lanes.Add(1)
+	c.lanes.Go(func() {
+		defer c.target.lanes.Add(-1)
+		lane()
+	})
+}
+
 func (c *copier) addLane() {
-	if c.count == copyLanes || !c.target.spareLanes.tryAcquire() {
+	if c.count == copyLanes || int(c.target.lanes.Load()) >= enoughLanes() {
 		return
 	}
 	c.count++
-	c.lanes.Go(func() {
-		defer c.target.spareLanes.release()
+	c.run(func() {
 		// If the target has no connection to spare, the other lanes do the work.
 		if lane, err := c.target.pool.get(c.life); err == nil {
 			c.serve(lane)
@@ -155,13 +167,13 @@ func (c *copier) commit(lane *conn, p *packet) error {
 	for attempt := 1; ; attempt++ {
 		err := p.run(c.life, lane)
 		if err == nil {
-			return lane.exec(c.life, "COMMIT")
+			return lane.exec(c.life, "COMMIT;SET character_set_client=utf8mb4")
 		}
 		if mysqlconn.Number(err) != erDeadlock || attempt == copyAttempts {
 			return err
 		}
-		// The server has rolled back, and may have stopped under the lax mode.
-		if err := lane.exec(c.life, "SET sql_mode='"+sqltext.SQLMode+"'"); err != nil {
+		// The server has rolled back, and may have stopped under the lax mode, or reading ASCII.
+		if err := lane.exec(c.life, "SET character_set_client=utf8mb4,sql_mode='"+sqltext.SQLMode+"'"); err != nil {
 			return err
 		}
 	}

@@ -21,6 +21,8 @@ type plan struct {
 	writable []int           // the columns that are not generated
 	mayBeLax []int           // the columns that have values that only a lax sql_mode stores
 	operands []string        // what to compare each column's values with
+	// asciiNames is set if its statements read the same in ASCII.
+	asciiNames bool
 	// integerKey is set if every column of the key is a whole number.
 	integerKey bool
 	// otherUniques is set if the table has a unique index besides its key.
@@ -95,6 +97,7 @@ func compile(table *change.Table) *plan {
 	p.deleteHead = "DELETE FROM " + name + " WHERE "
 	p.updateHead = "UPDATE " + name + " SET "
 	p.probeHead = p.updateHead + noChange + " WHERE "
+	p.asciiNames = sqltext.IsASCII([]byte(p.insertHead + p.shardValue + p.ofShard + strings.Join(p.names, "")))
 	p.markUniqueColumns()
 	return p
 }

@@ -49,7 +49,7 @@ const (
 	maxPrepares    = 8
 	maxIndexBuilds = 16
 	maxApplies     = 64
-	// copyLanes is how many connections one copy may use. All but its first come from a supply that copies share.
+	// copyLanes is how many connections one copy may use.
 	copyLanes = 4
 )
 
@@ -66,7 +66,8 @@ type target struct {
 	columns       *catalogWatch
 	server        atomic.Pointer[serverFacts] // as of the last Load
 
-	prepares, indexBuilds, applies, spareLanes semaphore
+	prepares, indexBuilds, applies semaphore
+	lanes                          atomic.Int32 // of all copies
 
 	mu    sync.Mutex
 	plans map[change.Name]*plan
@@ -97,7 +98,6 @@ func New(changefeed *config.Changefeed, connections int, log *zap.Logger) (sink.
 		prepares:     make(semaphore, maxPrepares),
 		indexBuilds:  make(semaphore, maxIndexBuilds),
 		applies:      make(semaphore, maxApplies),
-		spareLanes:   make(semaphore, copyLanes),
 		plans:        map[change.Name]*plan{},
 		drifted:      map[change.Name]bool{},
 	}, nil
@@ -208,15 +208,6 @@ func (s semaphore) acquire(ctx context.Context) error {
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
-	}
-}
-
-func (s semaphore) tryAcquire() bool {
-	select {
-	case s <- struct{}{}:
-		return true
-	default:
-		return false
 	}
 }
 
