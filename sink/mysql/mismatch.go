@@ -152,7 +152,7 @@ func (d *definer) computeAlike(ctx context.Context, table change.Name, a, b stri
 func mismatchError(source *change.Table, reason string) error {
 	switch {
 	case isShard(source):
-		return fmt.Errorf("%s cannot take the rows of %s, as %s; alter it in the target so that it can", source.Name, source.SourceName(), reason)
+		return uncreatable{fmt.Errorf("%s cannot take the rows of %s, as %s; alter it in the target so that it can", source.Name, source.SourceName(), reason)}
 	case source.Route.KeepsRows:
 		return fmt.Errorf("%s exists in the target, but %s; alter it to match the source's, or rename it", source.Name, reason)
 	}
