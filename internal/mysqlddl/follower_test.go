@@ -128,7 +128,7 @@ func (f *follower) showCreate(name change.Name) []byte {
 		}
 		return value, err
 	})
-	if err != nil && f.version < 90000 && strings.Contains(err.Error(), "while no row holds it") {
+	if err != nil && (f.mariaDB || f.version < 90000) && strings.Contains(err.Error(), "while no row holds it") {
 		return []byte(create) // the tables here are empty, so the question mark is compared as it is shown
 	}
 	must(f.t, err)
