@@ -68,6 +68,10 @@ func (f *follower) run(statement string) {
 func (f *follower) try(statement string) error {
 	f.t.Helper()
 	if _, err := f.writer.ExecContext(f.t.Context(), statement); err != nil {
+		// MariaDB may refuse an ALTER of foreign keys in these words when it has already dropped one, which no log shows.
+		if words := strings.Fields(statement); f.mariaDB && words[0] == "ALTER" && strings.Contains(err.Error(), "/"+words[2]+"' already exists") {
+			f.describeAnew(change.Name{Schema: "tracked", Table: words[2]})
+		}
 		return err
 	}
 	before := maps.Clone(f.catalog)
