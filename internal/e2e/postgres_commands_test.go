@@ -108,16 +108,18 @@ func TestVerifyOnPostgresFindsAndRepairsWhileWritesGoOn(t *testing.T) {
 			CREATE TABLE keyless (n int, s text); ALTER TABLE keyless REPLICA IDENTITY FULL; INSERT INTO keyless VALUES (1, 'a'), (1, 'a'), (-1, 'b');
 			CREATE TABLE parted (at date, n int, PRIMARY KEY (at)) PARTITION BY RANGE (at); CREATE TABLE part PARTITION OF parted DEFAULT;
 			CREATE TABLE heir () INHERITS (keyless); ALTER TABLE heir REPLICA IDENTITY FULL; INSERT INTO heir VALUES (9, 'c');
+			CREATE TABLE heap (n int) PARTITION BY RANGE (n); CREATE TABLE pile PARTITION OF heap DEFAULT;
+			ALTER TABLE heap REPLICA IDENTITY FULL; ALTER TABLE pile REPLICA IDENTITY FULL; INSERT INTO heap VALUES (1), (2);
 			INSERT INTO parted VALUES ('2024-01-02', 1)`)
 		p := l.tailrace(nil, l.withUnstorable(l.mysqlFeed(), "set-null"))
 		p.start()
 		p.wait()
 		stop := repeat(t, time.Millisecond, func() error {
 			_, err := l.DB.Exec(`UPDATE busy SET n = n + 1 WHERE id IN (1, 2, 2000); UPDATE busy SET id = -id WHERE abs(id) = 3;
-				UPDATE ONLY keyless SET n = n - 1 WHERE n < 0`)
+				UPDATE ONLY keyless SET n = n - 1 WHERE n < 0; UPDATE heap SET n = n + 1`)
 			return err
 		})
-		requireMentions(t, p.command("verify").stdoutOf(0), "named: equal, 1200 rows", "keyless: equal, 3 rows", "parted: equal, 1 row")
+		requireMentions(t, p.command("verify").stdoutOf(0), "named: equal, 1200 rows", "keyless: equal, 3 rows", "heap: equal, 2 rows", "parted: equal, 1 row")
 
 		l.onTarget(`UPDATE busy SET large = 'b' WHERE id = 1; DELETE FROM busy WHERE id = 2999; UPDATE named SET doc = '{"a": 1.5}' ORDER BY k LIMIT 1;
 			INSERT INTO named (k) VALUES ('no uuid'); DELETE FROM keyless WHERE n = 1 LIMIT 1; UPDATE parted SET n = NULL`)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -33,6 +34,7 @@ var (
 // where that slot began.
 type snapshot struct {
 	driver *driver
+	tables []*change.Table
 	// alive ends, with the reason, when the view does.
 	alive   context.Context
 	end     context.CancelCauseFunc
@@ -47,7 +49,7 @@ func (d *driver) Snapshot(ctx context.Context, tables []*change.Table, pinned fu
 	if err := d.snapshots.take(ctx); err != nil {
 		return nil, err
 	}
-	s := &snapshot{driver: d}
+	s := &snapshot{driver: d, tables: tables}
 	s.alive, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	at, err := s.open(ctx)
 	for i := 0; err == nil && i < len(tables); i++ {
@@ -123,7 +125,14 @@ func (s *snapshot) watch(process uint32) error {
 func (s *snapshot) Scan(ctx context.Context, table *change.Table, emit func(change.Image) error) error {
 	s.scanning.Lock()
 	defer s.scanning.Unlock()
-	q, err := selectAll(table, allColumns(table))
+	// A comparison brings a definition of its own, which does not say whether the table has partitions.
+	at := slices.IndexFunc(s.tables, func(held *change.Table) bool { return held.Name == table.Name })
+	if at < 0 {
+		return fmt.Errorf("the snapshot does not hold %s", table.Name)
+	}
+	stored := *table
+	stored.Origin = s.tables[at].Origin
+	q, err := selectAll(&stored, allColumns(table))
 	if err != nil {
 		return err
 	}
