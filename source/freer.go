@@ -88,11 +88,20 @@ func (f *freer) reclaim(ctx context.Context) error {
 		}
 		return err
 	}
+	tables, needed, err := f.backlogs()
+	if err != nil {
+		return err
+	}
+	// Likewise while a backlog that may be discarded fills half of it, until that drains or is found to be stuck.
+	if !options.SoleCopy && !options.WAL.Space.WithinQuota(2*needed) && time.Since(f.shrank) < stuckAfter {
+		if discarded, err := f.discard(tables, needed/2, false); err != nil || !discarded {
+			return err
+		}
+	}
 	if err := unlessFull(s.checkpoint(ctx, s.snapshot())); err != nil {
 		return err
 	}
-	tables, needed, err := f.backlogs()
-	if err != nil {
+	if tables, needed, err = f.backlogs(); err != nil {
 		return err
 	}
 	// Compacting makes a second copy of what is needed, so it must free more than that.
