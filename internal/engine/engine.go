@@ -62,7 +62,7 @@ func Open(cfg *config.Config, env Environment, log *zap.Logger) (_ *Engine, err 
 		cfg = narrowed(cfg, nil)
 	}
 	e.layout.Store(newLayout(cfg))
-	if e.space, err = diskspace.Open(env.FS, cfg.DataDir, cfg.DiskQuota); err != nil {
+	if e.space, err = diskspace.Open(env.FS, cfg.DataDir, cfg.DiskQuota-spillHeadroom(cfg.DiskQuota)); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -101,3 +101,6 @@ func (e *Engine) Close() error {
 	}
 	return errors.Join(err, e.space.Close())
 }
+
+// spillHeadroom is the part of disk-quota that the wal leaves to the sorter, which must spill before the wal can shrink.
+func spillHeadroom(diskQuota int64) int64 { return min(diskQuota/4, 16<<20) }
