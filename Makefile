@@ -16,7 +16,7 @@ endif
 
 # Packages that have no concurrency of their own, or that test the built program, run without it: it would
 # only make them slow. The rest run with it.
-SERIAL := /(config|internal/(canal|debezium|dialect|e2e|jsontext|mysqlddl|mysqljson|sqltext))$$
+SERIAL := /(canal|config|debezium|dialect|e2e|jsontext|mysqlddl|mysqljson|sqltext)$$
 PLAIN = CGO_ENABLED=0 $(GO) test $(1) $$($(GO) list ./... | grep -E '$(SERIAL)')
 RACED = CGO_ENABLED=$(if $(RACE),1,0) $(GO) test $(RACE) $(1) $$($(GO) list ./... | grep -Ev '$(SERIAL)')
 
@@ -38,7 +38,7 @@ dist:
 		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch $(GO) build -trimpath -ldflags '-s -w $(STAMP)' \
 			-o dist/tailrace-$(subst /,-,$(VERSION))-$$os-$$arch ./cmd/tailrace; \
 	done
-	cp deploy/tailrace.service config/tailrace.schema.json dist
+	cp deploy/tailrace.service deploy/tailrace.schema.json dist
 	cd dist && $(SHA256) tailrace* >SHA256SUMS
 
 test:

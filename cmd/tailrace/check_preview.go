@@ -6,8 +6,8 @@ import (
 	"text/tabwriter"
 	"unicode/utf8"
 
-	"github.com/tailrace-cdc/tailrace/internal/check"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
+	"github.com/tailrace-cdc/tailrace/internal/setup/check"
 )
 
 const previewedCharacters = 40

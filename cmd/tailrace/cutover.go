@@ -13,12 +13,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tailrace-cdc/tailrace/config"
 	"github.com/tailrace-cdc/tailrace/internal/api"
+	"github.com/tailrace-cdc/tailrace/internal/base/progress"
+	"github.com/tailrace-cdc/tailrace/internal/config"
 	"github.com/tailrace-cdc/tailrace/internal/cutover"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
-	"github.com/tailrace-cdc/tailrace/internal/progress"
-	"github.com/tailrace-cdc/tailrace/internal/routes"
+	"github.com/tailrace-cdc/tailrace/internal/sink/routes"
 )
 
 type cutoverOptions struct {

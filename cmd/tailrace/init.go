@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/internal/check"
-	"github.com/tailrace-cdc/tailrace/internal/draft"
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/setup/check"
+	"github.com/tailrace-cdc/tailrace/internal/setup/draft"
 )
 
 type initFlags struct {

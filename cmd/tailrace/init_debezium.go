@@ -11,10 +11,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/check"
-	"github.com/tailrace-cdc/tailrace/internal/connector"
-	"github.com/tailrace-cdc/tailrace/internal/draft"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/setup/check"
+	"github.com/tailrace-cdc/tailrace/internal/setup/connector"
+	"github.com/tailrace-cdc/tailrace/internal/setup/draft"
 )
 
 func initFromDebezium(ctx context.Context, path string, flags initFlags, out io.Writer) error {

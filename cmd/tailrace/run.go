@@ -15,11 +15,11 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tailrace-cdc/tailrace/config"
 	"github.com/tailrace-cdc/tailrace/internal/api"
+	"github.com/tailrace-cdc/tailrace/internal/base/programpages"
 	"github.com/tailrace-cdc/tailrace/internal/cluster"
+	"github.com/tailrace-cdc/tailrace/internal/config"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
-	"github.com/tailrace-cdc/tailrace/internal/programpages"
 )
 
 var errInterrupted = errors.New("stopped before catching up")

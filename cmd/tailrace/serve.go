@@ -7,8 +7,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tailrace-cdc/tailrace/config"
 	"github.com/tailrace-cdc/tailrace/internal/api"
+	"github.com/tailrace-cdc/tailrace/internal/config"
 )
 
 // serve runs the API, the dashboard and the metrics until the context ends.

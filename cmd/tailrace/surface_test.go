@@ -28,11 +28,10 @@ func (s surface) add(parts ...any) { s[strings.TrimSpace(fmt.Sprintln(parts...))
 func TestPublicSurface(t *testing.T) {
 	offered := surface{}
 	offered.addCommand(rootCommand())
-	schema, api := readDocument(t, "../../config/tailrace.schema.json"), readDocument(t, "../../internal/api/openapi.yaml")
+	schema, api := readDocument(t, "../../deploy/tailrace.schema.json"), readDocument(t, "../../internal/api/openapi.yaml")
 	offered.addSchema("key", "", schema, schema)
 	offered.addRoutes(api)
 	offered.addMetrics(readFile(t, "../../docs/monitoring.md"))
-	offered.addPackages(t, "../..")
 
 	promised := surface{}
 	for line := range strings.Lines(readFile(t, surfaceFile)) {

@@ -16,13 +16,13 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/internal/check"
-	"github.com/tailrace-cdc/tailrace/internal/draft"
+	"github.com/tailrace-cdc/tailrace/internal/base/programpages"
+	"github.com/tailrace-cdc/tailrace/internal/config"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
-	"github.com/tailrace-cdc/tailrace/internal/programpages"
-	"github.com/tailrace-cdc/tailrace/internal/tail"
-	"github.com/tailrace-cdc/tailrace/sink"
+	"github.com/tailrace-cdc/tailrace/internal/setup/check"
+	"github.com/tailrace-cdc/tailrace/internal/setup/draft"
+	"github.com/tailrace-cdc/tailrace/internal/sink"
+	"github.com/tailrace-cdc/tailrace/internal/sink/tail"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/tailrace-cdc/tailrace/internal/progress"
+	"github.com/tailrace-cdc/tailrace/internal/base/progress"
 )
 
 // stderrDisplay shows progress. What else is written while that runs must go through its Above.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/tailrace-cdc/tailrace/internal/progress"
+	"github.com/tailrace-cdc/tailrace/internal/base/progress"
 	"github.com/tailrace-cdc/tailrace/internal/verify"
 )
 

@@ -6,10 +6,10 @@ import (
 	"os"
 	"time"
 
-	"github.com/tailrace-cdc/tailrace/config"
 	"github.com/tailrace-cdc/tailrace/internal/api"
+	"github.com/tailrace-cdc/tailrace/internal/base/progress"
+	"github.com/tailrace-cdc/tailrace/internal/config"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
-	"github.com/tailrace-cdc/tailrace/internal/progress"
 )
 
 const (

@@ -3,8 +3,8 @@ package main
 import (
 	"testing"
 
+	"github.com/tailrace-cdc/tailrace/internal/base/progress"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
-	"github.com/tailrace-cdc/tailrace/internal/progress"
 )
 
 func TestChangefeedsBarFollowsWhatItWaitsFor(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tailrace-cdc/tailrace/internal/backoff"
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
 	"github.com/tailrace-cdc/tailrace/internal/cluster"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
 )

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/config"
 )
 
 // guard stands before every route. A browser runs anyone's pages, so being on this machine is not enough.

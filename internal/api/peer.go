@@ -15,8 +15,8 @@ import (
 	"os"
 	"sync"
 
-	"github.com/tailrace-cdc/tailrace/config"
 	"github.com/tailrace-cdc/tailrace/internal/cluster"
+	"github.com/tailrace-cdc/tailrace/internal/config"
 )
 
 // nodeHeader makes a request one about the named node alone, which any other refuses.

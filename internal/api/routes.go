@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/tailrace-cdc/tailrace/internal/dashboard"
+	"github.com/tailrace-cdc/tailrace/internal/api/dashboard"
 )
 
 const (

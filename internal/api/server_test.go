@@ -19,7 +19,7 @@ import (
 	"github.com/goccy/go-yaml"
 	"go.uber.org/zap"
 
-	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/config"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
 	"github.com/tailrace-cdc/tailrace/internal/testenv"
 )

@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tailrace-cdc/tailrace/internal/backoff"
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
 	"github.com/tailrace-cdc/tailrace/internal/cluster"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
-	"github.com/tailrace-cdc/tailrace/sink"
+	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
 var errReplanned = errors.New("the changefeeds have moved, or their configuration has changed")

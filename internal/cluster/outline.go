@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/config"
 )
 
 // outline is as much of a configuration as nodes need to compare theirs and to place its changefeeds.

@@ -9,7 +9,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/tailrace-cdc/tailrace/internal/backoff"
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
 )
 

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
-	"github.com/tailrace-cdc/tailrace/internal/tablemove"
+	"github.com/tailrace-cdc/tailrace/internal/sink/tablemove"
 )
 
 func parsed(t *testing.T, text string) outline {

@@ -8,12 +8,12 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/internal/pgcatalog"
-	"github.com/tailrace-cdc/tailrace/internal/pgconnect"
-	"github.com/tailrace-cdc/tailrace/internal/pgpublish"
-	"github.com/tailrace-cdc/tailrace/internal/pgread"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/source/postgres/pgcatalog"
+	"github.com/tailrace-cdc/tailrace/internal/source/postgres/pgconnect"
+	"github.com/tailrace-cdc/tailrace/internal/source/postgres/pgpublish"
+	"github.com/tailrace-cdc/tailrace/internal/verify/pgread"
 )
 
 // postgresSource connects for each question, as the time between them has no bound.

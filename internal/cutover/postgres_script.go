@@ -9,12 +9,12 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/internal/pgcatalog"
-	"github.com/tailrace-cdc/tailrace/internal/pgread"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/sqltext"
 	"github.com/tailrace-cdc/tailrace/internal/pgtypes"
-	"github.com/tailrace-cdc/tailrace/internal/sqltext"
+	"github.com/tailrace-cdc/tailrace/internal/source/postgres/pgcatalog"
+	"github.com/tailrace-cdc/tailrace/internal/verify/pgread"
 )
 
 const constraintsHeading = `-- The source's constraints and defaults, which the target lacks while it is replicated. Read this, and apply it once

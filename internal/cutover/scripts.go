@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/internal/grants"
-	"github.com/tailrace-cdc/tailrace/internal/mysqlconn"
-	"github.com/tailrace-cdc/tailrace/internal/mysqlobjects"
-	"github.com/tailrace-cdc/tailrace/internal/sqltext"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/grants"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/mysqlconn"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/mysqlobjects"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/sqltext"
 )
 
 const (

@@ -10,11 +10,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/internal/dialect"
-	"github.com/tailrace-cdc/tailrace/internal/mysqlconn"
-	"github.com/tailrace-cdc/tailrace/internal/sqltext"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/dialect"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/mysqlconn"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/sqltext"
 )
 
 // Open returns a pool for this package's functions.

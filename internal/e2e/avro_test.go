@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/tailrace-cdc/tailrace/internal/avro/avrotest"
+	"github.com/tailrace-cdc/tailrace/internal/formats/avro/avrotest"
 )
 
 func serveRegistry(t *testing.T) (*avrotest.Registry, string) {

@@ -9,9 +9,9 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/config/tlsclient"
 	"github.com/tailrace-cdc/tailrace/internal/testenv"
-	"github.com/tailrace-cdc/tailrace/internal/tlsclient"
 )
 
 func TestAnyNodeAnswersForTheCluster(t *testing.T) {

@@ -11,12 +11,12 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/internal/rowfilter"
-	"github.com/tailrace-cdc/tailrace/memquota"
-	"github.com/tailrace-cdc/tailrace/source"
-	mysqlsource "github.com/tailrace-cdc/tailrace/source/mysql"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/memquota"
+	"github.com/tailrace-cdc/tailrace/internal/shape/rowfilter"
+	"github.com/tailrace-cdc/tailrace/internal/source"
+	mysqlsource "github.com/tailrace-cdc/tailrace/internal/source/mysql"
 )
 
 const filteredTable = `SET time_zone = '+00:00', sql_mode = '';

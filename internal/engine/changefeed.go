@@ -8,12 +8,12 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/internal/routes"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/memquota"
 	"github.com/tailrace-cdc/tailrace/internal/shape"
-	"github.com/tailrace-cdc/tailrace/memquota"
-	"github.com/tailrace-cdc/tailrace/sink"
+	"github.com/tailrace-cdc/tailrace/internal/sink"
+	"github.com/tailrace-cdc/tailrace/internal/sink/routes"
 )
 
 var errChangefeedClosed = errors.New("the changefeed was stopped meanwhile, by a reload or a shutdown")

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"maps"
 
-	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/config"
 )
 
 // ErrUnconfirmed reports that the cluster has not answered for some time.

@@ -9,8 +9,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/sink"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
 // pausePatience bounds the wait for writes under way, since one may be a long ALTER.

@@ -8,11 +8,11 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
 	"github.com/tailrace-cdc/tailrace/internal/cutover"
-	"github.com/tailrace-cdc/tailrace/internal/routes"
-	"github.com/tailrace-cdc/tailrace/sink"
+	"github.com/tailrace-cdc/tailrace/internal/sink"
+	"github.com/tailrace-cdc/tailrace/internal/sink/routes"
 )
 
 // DefaultQuiet is how long a cutover wants the tables unchanged.

@@ -4,16 +4,16 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/zap"
 
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/internal/pgfit"
-	"github.com/tailrace-cdc/tailrace/memquota"
-	"github.com/tailrace-cdc/tailrace/sink"
-	"github.com/tailrace-cdc/tailrace/sink/file"
-	"github.com/tailrace-cdc/tailrace/sink/kafka"
-	mysqlsink "github.com/tailrace-cdc/tailrace/sink/mysql"
-	"github.com/tailrace-cdc/tailrace/source"
-	mysqlsource "github.com/tailrace-cdc/tailrace/source/mysql"
-	"github.com/tailrace-cdc/tailrace/source/postgres"
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/memquota"
+	"github.com/tailrace-cdc/tailrace/internal/sink"
+	"github.com/tailrace-cdc/tailrace/internal/sink/file"
+	"github.com/tailrace-cdc/tailrace/internal/sink/kafka"
+	mysqlsink "github.com/tailrace-cdc/tailrace/internal/sink/mysql"
+	"github.com/tailrace-cdc/tailrace/internal/sink/pgfit"
+	"github.com/tailrace-cdc/tailrace/internal/source"
+	mysqlsource "github.com/tailrace-cdc/tailrace/internal/source/mysql"
+	"github.com/tailrace-cdc/tailrace/internal/source/postgres"
 )
 
 // SourceOpener returns a source's driver, whose buffers count against the quota.

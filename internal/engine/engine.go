@@ -14,10 +14,10 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/zap"
 
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/internal/diskspace"
-	"github.com/tailrace-cdc/tailrace/logtail"
-	"github.com/tailrace-cdc/tailrace/sorter"
+	"github.com/tailrace-cdc/tailrace/internal/base/diskspace"
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/logtail"
+	"github.com/tailrace-cdc/tailrace/internal/sorter"
 )
 
 // ErrConfiguration marks a setting that only a driver, or the running process, could find fault with.

@@ -10,7 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/config"
 )
 
 // layout is the sources and changefeeds of one configuration. Successive layouts share those that a reload leaves running.

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/internal/mysqlconn"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/mysqlconn"
 	"github.com/tailrace-cdc/tailrace/internal/shape"
+	"github.com/tailrace-cdc/tailrace/internal/sink"
 	"github.com/tailrace-cdc/tailrace/internal/verify"
-	"github.com/tailrace-cdc/tailrace/sink"
 )
 
 // shaped returns options under which a comparison follows the changefeed's column lists, row filters and masks.

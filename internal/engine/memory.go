@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/memquota"
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/memquota"
 )
 
 // shares divides memory-quota, so that none of its users can starve another. The rest is the sinks'.

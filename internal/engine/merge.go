@@ -5,8 +5,8 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/sink"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
 // MergeTables answers a query from the answers of several nodes, each from the first table to the end of the page.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
 func TestPagesOfNodesMergeInTheOrderOfOne(t *testing.T) {

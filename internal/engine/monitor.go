@@ -9,8 +9,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tailrace-cdc/tailrace/internal/backoff"
-	"github.com/tailrace-cdc/tailrace/source"
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
+	"github.com/tailrace-cdc/tailrace/internal/source"
 )
 
 const (

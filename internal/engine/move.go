@@ -8,11 +8,11 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/internal/routes"
-	"github.com/tailrace-cdc/tailrace/internal/tablemove"
-	"github.com/tailrace-cdc/tailrace/source"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/sink/routes"
+	"github.com/tailrace-cdc/tailrace/internal/sink/tablemove"
+	"github.com/tailrace-cdc/tailrace/internal/source"
 )
 
 // Move is changefeeds of one source and sink, none of which runs, that may have tables for each other.

@@ -3,7 +3,7 @@ package engine
 import (
 	"strings"
 
-	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/config"
 )
 
 // Route says what a changefeed carries where. It tells apart changefeeds of one name, and holds no login.

@@ -7,10 +7,10 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/logtail"
-	"github.com/tailrace-cdc/tailrace/source"
-	"github.com/tailrace-cdc/tailrace/wal"
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/logtail"
+	"github.com/tailrace-cdc/tailrace/internal/source"
+	"github.com/tailrace-cdc/tailrace/internal/wal"
 )
 
 const maxSegmentSize = 16 << 20

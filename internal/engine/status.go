@@ -1,6 +1,6 @@
 package engine
 
-import "github.com/tailrace-cdc/tailrace/sink"
+import "github.com/tailrace-cdc/tailrace/internal/sink"
 
 // TableStates begins with the state that most needs the operator.
 var TableStates = []string{"stopped", "failing", "retrying", "paused", "copying", "indexing", "catching-up", "queued", "waiting", "replicating"}

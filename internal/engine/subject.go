@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/spelling"
+	"github.com/tailrace-cdc/tailrace/internal/base/spelling"
+	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
 // ErrName marks a command whose subject is not one changefeed or table of this process.

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"runtime/metrics"
 
-	"github.com/tailrace-cdc/tailrace/memquota"
-	"github.com/tailrace-cdc/tailrace/sink"
+	"github.com/tailrace-cdc/tailrace/internal/memquota"
+	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
 // Summary is the state of the process, in a size that does not grow with the tables.

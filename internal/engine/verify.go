@@ -12,16 +12,16 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/internal/pgfit"
-	"github.com/tailrace-cdc/tailrace/internal/pgread"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/memquota"
 	"github.com/tailrace-cdc/tailrace/internal/pgtypes"
-	"github.com/tailrace-cdc/tailrace/internal/routes"
+	"github.com/tailrace-cdc/tailrace/internal/sink/pgfit"
+	"github.com/tailrace-cdc/tailrace/internal/sink/routes"
+	"github.com/tailrace-cdc/tailrace/internal/source"
+	mysqlsource "github.com/tailrace-cdc/tailrace/internal/source/mysql"
 	"github.com/tailrace-cdc/tailrace/internal/verify"
-	"github.com/tailrace-cdc/tailrace/memquota"
-	"github.com/tailrace-cdc/tailrace/source"
-	mysqlsource "github.com/tailrace-cdc/tailrace/source/mysql"
+	"github.com/tailrace-cdc/tailrace/internal/verify/pgread"
 )
 
 // The defaults of a VerifyRequest.

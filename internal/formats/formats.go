@@ -2,11 +2,11 @@
 package formats
 
 import (
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/internal/avro"
-	"github.com/tailrace-cdc/tailrace/internal/canal"
-	"github.com/tailrace-cdc/tailrace/internal/debezium"
-	"github.com/tailrace-cdc/tailrace/internal/message"
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/formats/avro"
+	"github.com/tailrace-cdc/tailrace/internal/formats/canal"
+	"github.com/tailrace-cdc/tailrace/internal/formats/debezium"
+	"github.com/tailrace-cdc/tailrace/internal/formats/message"
 )
 
 // New returns the format of a changefeed's sink. It does no I/O.

@@ -7,9 +7,9 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/jsontext"
-	"github.com/tailrace-cdc/tailrace/internal/mysqljson"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/jsontext"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/mysqljson"
 )
 
 // An array's value is JSON, as MySQL prints it. Booleans and the numbers that it can hold are its own, and every

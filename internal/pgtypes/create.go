@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/sqltext"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/sqltext"
 )
 
 // createText is laid out as SHOW CREATE TABLE is, a clause a line, which its readers rely on.

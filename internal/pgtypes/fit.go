@@ -11,8 +11,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/mysqljson"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/mysqljson"
 )
 
 // Policy says what becomes of a value that MySQL cannot hold. One in a key always stops the table.

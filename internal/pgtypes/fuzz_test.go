@@ -3,8 +3,8 @@ package pgtypes
 import (
 	"testing"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/allocation"
+	"github.com/tailrace-cdc/tailrace/internal/base/allocation"
+	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
 // fuzzedTypes has a type for each converter, with a text that the server prints for it.

@@ -3,7 +3,7 @@ package pgtypes
 import (
 	"math"
 
-	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
 // MySQL's limits.

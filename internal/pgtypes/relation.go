@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
 // Text is compared by its bytes, with trailing spaces, so that the target keeps apart all that the source does.

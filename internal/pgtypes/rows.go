@@ -1,6 +1,6 @@
 package pgtypes
 
-import "github.com/tailrace-cdc/tailrace/change"
+import "github.com/tailrace-cdc/tailrace/internal/change"
 
 // Arena holds the images that a [Fitter] has rewritten. Its zero value is ready.
 type Arena struct {

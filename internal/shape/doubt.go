@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/internal/rowfilter"
-	"github.com/tailrace-cdc/tailrace/internal/spelling"
+	"github.com/tailrace-cdc/tailrace/internal/base/spelling"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/shape/rowfilter"
 )
 
 // Doubts is what has happened to a table, since the sink was last given it, that the rules may not cover.

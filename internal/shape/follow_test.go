@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/mysqlddl"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/mysqlddl"
 )
 
 // history takes tables through statements as a changefeed does.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/internal/rowfilter"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/shape/rowfilter"
 )
 
 // deliveredForeignKeys returns the keys that still hold between the shaped tables. It fails if a key's columns

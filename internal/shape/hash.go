@@ -14,8 +14,8 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/mysqlddl"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/mysqlddl"
 )
 
 // A hash has one length in every column that can hold it, so that columns of different lengths still join.

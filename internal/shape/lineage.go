@@ -4,8 +4,8 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/mysqlddl"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/mysqlddl"
 )
 
 // Lineage is what the rules must know of a table's past. It is stored with the table's checkpoint, and never

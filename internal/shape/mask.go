@@ -6,9 +6,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/internal/mysqlddl"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/mysqlddl"
 )
 
 // maskFunc appends to an image what stands for a value, which may be NULL or unchanged.

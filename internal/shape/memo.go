@@ -1,6 +1,6 @@
 package shape
 
-import "github.com/tailrace-cdc/tailrace/change"
+import "github.com/tailrace-cdc/tailrace/internal/change"
 
 // compiled is the last shape that was asked for under one name.
 type compiled struct {

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
 )
 
 // Several of PostgreSQL's types share one of MySQL's, and a message format reads their values by the former.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
 var errPartial = errors.New("the row filter needs values that the log leaves out; set REPLICA IDENTITY FULL on the table, then resync it")

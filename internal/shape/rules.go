@@ -14,8 +14,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
 )
 
 // Rules are one changefeed's. They are safe for concurrent use.

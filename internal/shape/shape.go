@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/internal/rowfilter"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/shape/rowfilter"
 )
 
 // Shape is the rules of one table, compiled for one definition. Nil is the shape of a table that they leave alone.

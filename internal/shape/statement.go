@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/mysqlddl"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/mysqlddl"
 )
 
 // A table with hidden columns has no checks in the sink. Masked values may fail them, their text may hold values,

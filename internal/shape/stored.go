@@ -3,7 +3,7 @@ package shape
 import (
 	"slices"
 
-	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
 // Redacted returns the source's definition as a checkpoint may hold it: without the defaults of hidden columns,

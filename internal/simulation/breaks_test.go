@@ -52,7 +52,7 @@ var breakages = []breakage{
 // apply returns the file's path, and its text with the bug.
 func (b breakage) apply(t *testing.T) (path, broken string) {
 	t.Helper()
-	path, err := filepath.Abs(filepath.Join("..", "..", b.file))
+	path, err := filepath.Abs(filepath.Join("..", b.file))
 	if err != nil {
 		t.Fatal(err)
 	}

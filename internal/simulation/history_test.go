@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/config"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
 )
 
 func TestHistories(t *testing.T) { runHistories(t, 0, 8) }

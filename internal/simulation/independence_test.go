@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/internal/backoff"
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
 )
 
 // fallBehind makes a changefeed need a catch-up stream for what is written: the main one starts after that,

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
 var database = change.Name{Schema: "db"}

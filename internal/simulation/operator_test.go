@@ -5,7 +5,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
 )
 

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/sink"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
 // writePoison commits one row that no target accepts, amid many others.

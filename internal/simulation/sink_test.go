@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/backoff"
-	"github.com/tailrace-cdc/tailrace/memquota"
-	"github.com/tailrace-cdc/tailrace/sink"
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/memquota"
+	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
 var (

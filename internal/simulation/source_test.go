@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/backoff"
-	"github.com/tailrace-cdc/tailrace/source"
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/source"
 )
 
 func (p point) Position() change.SourcePosition  { return change.SourcePosition(strconv.Itoa(int(p))) }

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/sink"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
 // target is a transactional database that runs cascades, and checks all that is written to it.

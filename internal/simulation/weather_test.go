@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tailrace-cdc/tailrace/internal/backoff"
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
 )
 
 var errInjected = errors.New("an injected failure")

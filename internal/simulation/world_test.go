@@ -18,13 +18,13 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/internal/backoff"
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
-	"github.com/tailrace-cdc/tailrace/memquota"
-	"github.com/tailrace-cdc/tailrace/sink"
-	"github.com/tailrace-cdc/tailrace/source"
+	"github.com/tailrace-cdc/tailrace/internal/memquota"
+	"github.com/tailrace-cdc/tailrace/internal/sink"
+	"github.com/tailrace-cdc/tailrace/internal/source"
 )
 
 // patience is how long, on the virtual clock, the pipeline may take to catch up.

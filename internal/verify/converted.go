@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"context"
 
-	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
 // Conversion returns, for one read of a table, the function that gives what to compare in place of a row. Its

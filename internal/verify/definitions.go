@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/dialect"
-	"github.com/tailrace-cdc/tailrace/internal/sqltext"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/dialect"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/sqltext"
 )
 
 // pairing says how a source's definitions turn into its target's.

@@ -6,9 +6,9 @@ import (
 	"hash/maphash"
 	"strconv"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/mysqljson"
-	"github.com/tailrace-cdc/tailrace/source"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/mysqljson"
+	"github.com/tailrace-cdc/tailrace/internal/source"
 )
 
 // RowReader is a [Reader] that cannot hash.

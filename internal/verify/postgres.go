@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/pgtypes"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
 const (

@@ -3,10 +3,10 @@ package verify
 import (
 	"slices"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/config"
-	"github.com/tailrace-cdc/tailrace/internal/mysqlddl"
-	"github.com/tailrace-cdc/tailrace/internal/sqltext"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/mysqlddl"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/sqltext"
 )
 
 // Routes says where the source's tables are in the target. A report names them as the source does.

@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/mysqljson"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/mysqljson"
 )
 
 // batchBytes bounds the rows that are held of one side. Only a single row may exceed it.

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/dialect"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/dialect"
 	"github.com/tailrace-cdc/tailrace/internal/shape"
 )
 

@@ -25,9 +25,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/dialect"
-	"github.com/tailrace-cdc/tailrace/logtail"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/logtail"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/dialect"
 )
 
 // maxPasses bounds how often a table is compared under repair. The last pass mends nothing.

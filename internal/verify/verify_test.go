@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
 func image(values ...string) (row change.Image) {

@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
 const (

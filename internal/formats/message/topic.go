@@ -1,0 +1,17 @@
+package message
+
+import (
+	"strings"
+
+	"github.com/tailrace-cdc/tailrace/internal/change"
+)
+
+// TopicName fills in a sink's topic template. Each character that Kafka forbids becomes an underscore, as in Debezium.
+func TopicName(template string, table change.Name) string {
+	return strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '.' || r == '-' {
+			return r
+		}
+		return '_'
+	}, strings.NewReplacer("{schema}", table.Schema, "{table}", table.Table).Replace(template))
+}
