@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/tailrace-cdc/tailrace/internal/cluster"
 	"github.com/tailrace-cdc/tailrace/internal/config"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
 	"github.com/tailrace-cdc/tailrace/internal/setup/check"
@@ -23,7 +24,7 @@ const startPatience = 3 * time.Second
 
 func checkCommand() *cobra.Command {
 	var all bool
-	var timeout time.Duration
+	timeout := timeoutFlag(10 * time.Minute)
 	command := &cobra.Command{
 		Use:   "check",
 		Short: "Report every problem with the servers, and how to mend it",
@@ -31,7 +32,7 @@ func checkCommand() *cobra.Command {
 			"or setting that mends it. It changes nothing, and exits with 1 if there is a problem.",
 		Args: cobra.NoArgs,
 		RunE: withConfig(func(command *cobra.Command, cfg *config.Config) error {
-			ctx, cancel := context.WithTimeout(command.Context(), timeout)
+			ctx, cancel := timeout.limit(command.Context())
 			defer cancel()
 			report := check.Run(ctx, cfg, check.Options{})
 			if cfg.Cluster != nil {
@@ -51,8 +52,25 @@ func checkCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().BoolVar(&all, "all", false, fmt.Sprintf("list every table, and not only a changefeed's %d largest", listedTables))
-	command.Flags().DurationVar(&timeout, "timeout", 10*time.Minute, "give up after this long")
+	timeout.register(command)
 	return command
+}
+
+func checkCluster(ctx context.Context, cfg *config.Config) *check.Section {
+	section := &check.Section{Kind: "cluster", Name: cfg.Cluster.Name}
+	switch differences, nodes, err := cluster.Inspect(ctx, cfg); {
+	case ctx.Err() != nil:
+		section.Unfinished = true
+	case err != nil:
+		section.Findings = []check.Finding{{Severity: check.Problem, Cause: err.Error()}}
+	case len(differences) > 0:
+		section.Findings = []check.Finding{{
+			Severity: check.Warning,
+			Cause:    fmt.Sprintf("this file differs from the one in force on the nodes %s: it %s", strings.Join(nodes, ", "), strings.Join(differences, ", ")),
+			Remedy:   "it applies once most nodes have it",
+		}}
+	}
+	return section
 }
 
 func problems(report check.Report) int {

@@ -14,13 +14,8 @@ var takesChangefeed = regexp.MustCompile(`^\S+ \[?CHANGEFEED`)
 
 // addCompletions tells the shell what each command's arguments are, going by its usage line.
 func addCompletions(root *cobra.Command) {
-	// These calls fail only for a flag that does not exist, or that has its completion already.
-	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
+	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml") // the flag exists
 	for _, command := range root.Commands() {
-		_ = command.RegisterFlagCompletionFunc("changefeed", completeChangefeed)
-		if command.ValidArgsFunction != nil {
-			continue
-		}
 		command.ValidArgsFunction = func(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 			if len(args) == 0 && takesChangefeed.MatchString(command.Use) {
 				return completeChangefeed(command, args, typed)

@@ -22,10 +22,11 @@ import (
 )
 
 type cutoverOptions struct {
-	quiet, timeout time.Duration
-	dir            string
-	noObjects      bool
-	unnamed        bool // the changefeed was chosen as the file's only one
+	quiet     time.Duration
+	timeout   timeoutFlag
+	dir       string
+	noObjects bool
+	unnamed   bool // the changefeed was chosen as the file's only one
 }
 
 func cutoverCommand() *cobra.Command {
@@ -38,8 +39,8 @@ func cutoverCommand() *cobra.Command {
 			"the position from which a changefeed can lead back. It is safe to interrupt and to repeat.",
 		Args: cobra.MaximumNArgs(1),
 		PreRunE: func(*cobra.Command, []string) error {
-			if options.quiet <= 0 || options.timeout < 0 {
-				return errors.New("--quiet must be above zero, and --timeout not below it")
+			if options.quiet <= 0 {
+				return errors.New("--quiet-period must be above zero")
 			}
 			return nil
 		},
@@ -56,8 +57,8 @@ func cutoverCommand() *cobra.Command {
 		}),
 	}
 	flags := command.Flags()
-	flags.DurationVar(&options.quiet, "quiet", engine.DefaultQuiet, "how long the tables must go without a write")
-	flags.DurationVar(&options.timeout, "timeout", 0, "give up after this long, such as 30s (default: never)")
+	flags.DurationVar(&options.quiet, "quiet-period", engine.DefaultQuiet, "how long the tables must go without a write")
+	options.timeout.register(command)
 	flags.StringVar(&options.dir, "dir", ".", "the `FOLDER` for the SQL files")
 	flags.BoolVar(&options.noObjects, "no-objects", false, "write no files for views, triggers, routines and events")
 	return command
@@ -77,11 +78,8 @@ func cutOver(ctx context.Context, cfg *config.Config, feed *config.Changefeed, o
 			return fmt.Errorf("%w\nNothing was changed. With --no-objects, views, triggers, routines and events are left to you", err)
 		}
 	}
-	if options.timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, options.timeout, fmt.Errorf("not done after %s", options.timeout))
-		defer cancel()
-	}
+	ctx, cancel := options.timeout.limit(ctx)
+	defer cancel()
 	if options.unnamed {
 		// A timeout is reported below, where the request fails at once.
 		if err := api.NewClient(cfg).ConfirmMigrations(ctx, []string{feed.Name}); err != nil && ctx.Err() == nil {

@@ -49,7 +49,7 @@ func execute() int {
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "tailrace",
-		Short:         "Copy tables from MySQL or PostgreSQL into MySQL, Kafka or a file, and keep them current",
+		Short:         "Copy tables from MySQL, MariaDB or PostgreSQL into MySQL, Kafka or a file, and keep them current",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

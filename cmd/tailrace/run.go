@@ -44,16 +44,14 @@ func runCommand() *cobra.Command {
 	command.Flags().BoolVar(&flags.exitWhenCaughtUp, "exit-when-caught-up", false,
 		"end once every copy is done and all that was committed before the start is delivered")
 	command.Flags().StringVar(&flags.cpuProfile, "cpu-profile", "", "write a CPU profile of the run to this `FILE`")
+	_ = command.Flags().MarkHidden("cpu-profile") // it exists, and is for the benchmark; users have api.pprof
 	flags.log.register(command)
 	return command
 }
 
 func run(ctx context.Context, path string, cfg *config.Config, flags runFlags) (err error) {
 	log := flags.log.logger()
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(engine.RuntimeLimit(cfg.MemoryQuota))
-	}
-	defer programpages.Bound(ctx)()
+	defer boundMemory(ctx, cfg)()
 	// Without this a closed pipe on stdout would end the process uncleanly.
 	signal.Ignore(syscall.SIGPIPE)
 	// It is never stopped, since a SIGHUP during the shutdown would then end the process.
@@ -119,6 +117,14 @@ func run(ctx context.Context, path string, cfg *config.Config, flags runFlags) (
 		log.Info("stopped")
 	}
 	return nil
+}
+
+// boundMemory holds what the quota does not count, the heap's slack and the program's own pages, to the memory bound.
+func boundMemory(ctx context.Context, cfg *config.Config) (stop func()) {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(engine.RuntimeLimit(cfg.MemoryQuota))
+	}
+	return programpages.Bound(ctx)
 }
 
 // open returns no node for a process that runs alone.

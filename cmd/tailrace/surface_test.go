@@ -27,7 +27,9 @@ func (s surface) add(parts ...any) { s[strings.TrimSpace(fmt.Sprintln(parts...))
 // Other tests hold the schema, openapi.yaml and the table of metrics to what the program does.
 func TestPublicSurface(t *testing.T) {
 	offered := surface{}
-	offered.addCommand(rootCommand())
+	root := rootCommand()
+	root.InitDefaultCompletionCmd()
+	offered.addCommand(root)
 	schema, api := readDocument(t, "../../deploy/tailrace.schema.json"), readDocument(t, "../../internal/api/openapi.yaml")
 	offered.addSchema("key", "", schema, schema)
 	offered.addRoutes(api)
@@ -83,6 +85,9 @@ func member[T any](node any, path ...string) T {
 func (s surface) addCommand(command *cobra.Command) {
 	s.add("command", command.CommandPath())
 	command.LocalFlags().VisitAll(func(f *pflag.Flag) {
+		if f.Hidden {
+			return
+		}
 		s.add("flag", command.CommandPath(), "--"+f.Name, f.Value.Type())
 		if f.Shorthand != "" {
 			s.add("flag", command.CommandPath(), "-"+f.Shorthand, "--"+f.Name)
@@ -120,9 +125,12 @@ func (s surface) addSchema(kind, path string, node any, document object) {
 func (s surface) addRoutes(api object) {
 	for path, operations := range member[object](api, "paths") {
 		for method, operation := range member[object](operations) {
-			s.add("route", strings.ToUpper(method), path)
+			route := strings.ToUpper(method) + " " + path
+			s.add("route", route)
+			s.addBody(route+" request", member[object](operation, "requestBody"))
+			s.addBody(route, member[object](operation, "responses", "200"))
 			for _, parameter := range member[[]any](operation, "parameters") {
-				s.add("route", strings.ToUpper(method), path, member[string](parameter, "name"))
+				s.add("route", route, member[string](parameter, "name"))
 			}
 		}
 	}
@@ -130,13 +138,25 @@ func (s surface) addRoutes(api object) {
 	for name, schema := range member[object](api, "components", "schemas") {
 		s.addSchema("json", name, schema, nil)
 	}
+	for name, response := range member[object](api, "components", "responses") {
+		s.addBody(name, response)
+	}
+}
+
+func (s surface) addBody(name string, body any) {
+	for _, content := range member[object](body, "content") {
+		s.addSchema("json", name+" ", member[object](content, "schema"), nil)
+	}
 }
 
 func (s surface) addMetrics(manual string) {
-	for _, row := range regexp.MustCompile("(?m)^\\| `(tailrace_\\w+)` \\|([^|]*)").FindAllStringSubmatch(manual, -1) {
-		s.add("metric", row[1])
-		for _, label := range regexp.MustCompile(`\w+`).FindAllString(row[2], -1) {
-			s.add("metric", row[1], label)
+	words := regexp.MustCompile(`\w+`)
+	for _, row := range regexp.MustCompile("(?m)^\\| (`tailrace_[^|]*)\\|([^|]*)").FindAllStringSubmatch(manual, -1) {
+		for _, name := range words.FindAllString(row[1], -1) {
+			s.add("metric", name)
+			for _, label := range words.FindAllString(row[2], -1) {
+				s.add("metric", name, label)
+			}
 		}
 	}
 }

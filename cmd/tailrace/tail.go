@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -16,7 +15,6 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tailrace-cdc/tailrace/internal/base/programpages"
 	"github.com/tailrace-cdc/tailrace/internal/config"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
 	"github.com/tailrace-cdc/tailrace/internal/setup/check"
@@ -88,10 +86,7 @@ func runTail(ctx context.Context, cfg *config.Config, asText bool, messages io.W
 	if err := checkBeforeTail(ctx, cfg, messages); err != nil || ctx.Err() != nil {
 		return err
 	}
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(engine.RuntimeLimit(cfg.MemoryQuota))
-	}
-	defer programpages.Bound(ctx)()
+	defer boundMemory(ctx, cfg)()
 	env := engine.Real()
 	if asText {
 		env.Sink = func(*config.Config, *config.Changefeed, *zap.Logger) (sink.Sink, error) {

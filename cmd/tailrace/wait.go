@@ -24,32 +24,22 @@ const (
 )
 
 func waitCommand() *cobra.Command {
-	var timeout time.Duration
+	var timeout timeoutFlag
 	command := &cobra.Command{
 		Use:   "wait",
 		Short: "Wait until every table is copied and holds all that was committed before this call",
 		Args:  cobra.NoArgs,
-		PreRunE: func(*cobra.Command, []string) error {
-			if timeout < 0 {
-				return errors.New("--timeout is negative; give a duration such as 30s, or 0 for none")
-			}
-			return nil
-		},
 		RunE: withConfig(func(command *cobra.Command, cfg *config.Config) error {
 			return wait(command.Context(), api.NewClient(cfg), timeout, stderrDisplay.Above(command.ErrOrStderr()))
 		}),
 	}
-	command.Flags().DurationVar(&timeout, "timeout", 0, "give up after this long, such as 30s (default: never)")
+	timeout.register(command)
 	return command
 }
 
-func wait(ctx context.Context, client *api.Client, timeout time.Duration, notes io.Writer) error {
-	limited := ctx
-	if timeout > 0 {
-		var cancel context.CancelFunc
-		limited, cancel = context.WithTimeout(ctx, timeout)
-		defer cancel()
-	}
+func wait(ctx context.Context, client *api.Client, timeout timeoutFlag, notes io.Writer) error {
+	limited, stop := timeout.limit(ctx)
+	defer stop()
 	noting, stopNoting := context.WithCancel(limited)
 	var noter sync.WaitGroup
 	noter.Go(func() { notePauses(noting, client, notes) })

@@ -17,9 +17,7 @@ func readChangefeed(v value, sources []string, files fileWriters) *Changefeed {
 		Sink:        readSink(s.required("sink", "sink: with a uri below it"), v.key, files),
 	}
 	readRules(feed, s.optional("rules"), s.optional("hash-key"))
-	if sink := s.optional("sink"); sink.present() && sink.node.kind == mapNode {
-		fitMessages(section{value: sink}.optional("messages"), feed)
-	}
+	fitMessages(within(v, "sink", "messages"), feed)
 	return feed
 }
 

@@ -31,19 +31,13 @@ const (
 	ExistingRowsEmpty  = "empty"
 )
 
-// FormatDebezium is the value of Sink.Format for Debezium's JSON envelope.
-const FormatDebezium = "debezium"
-
-// DeliveryAtLeastOnce is the value of Sink.Delivery under which a change may repeat after a failure.
-const DeliveryAtLeastOnce = "at-least-once"
-
 // Config is a valid configuration, with its defaults filled in.
 type Config struct {
 	DataDir     string // absolute
 	Listen      string // host:port
 	MemoryQuota int64  // bytes
 	DiskQuota   int64  // bytes; 0 means no limit
-	MaxPulls    int    // chunks that may be read from sources at once
+	MaxPulls    int    // tables that may be copied at once
 	Workers     int    // sink workers
 	API         API
 	Cluster     *Cluster // nil for a process that runs alone

@@ -5,10 +5,11 @@ import (
 	"strings"
 )
 
-// Values of Sink.Format, besides FormatDebezium.
+// Values of Sink.Format.
 const (
-	FormatAvro  = "avro"
-	FormatCanal = "canal-json"
+	FormatDebezium = "debezium"
+	FormatAvro     = "avro"
+	FormatCanal    = "canal-json"
 )
 
 // Values of Registry.Subjects, which stand for Confluent's three strategies.

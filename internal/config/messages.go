@@ -23,6 +23,12 @@ const (
 	TimesConnect  = "connect"
 )
 
+// Values of Messages.Intervals.
+const (
+	IntervalsMicroseconds = "microseconds"
+	IntervalsString       = "string"
+)
+
 // Values of Messages.Binary.
 const (
 	BinaryBytes     = "bytes"
@@ -182,7 +188,7 @@ func fitMessages(v value, feed *Changefeed) {
 	if scheme == SchemeMySQL || scheme == "" {
 		return
 	}
-	if feed.Sink.Format == "canal-json" {
+	if feed.Sink.Format == FormatCanal {
 		if *m = (Messages{}); v.present() {
 			v.fail("does not apply to format canal-json; remove it")
 		}

@@ -10,6 +10,9 @@ func ChangefeedNames(path string) []string {
 		return nil
 	}
 	text := decodeText(content)
+	if checkBeforeLexing(path, text) != nil {
+		return nil
+	}
 	root := parseDocument(text, newReport(path, text))
 	if root == nil {
 		return nil

@@ -12,12 +12,6 @@ const (
 	UnstorableNearest = "nearest"
 )
 
-// Values of Messages.Intervals.
-const (
-	IntervalsMicroseconds = "microseconds"
-	IntervalsString       = "string"
-)
-
 // readUnstorable returns nothing for a rule that leaves the choice to others.
 func readUnstorable(v value) string {
 	if !v.present() {
@@ -26,9 +20,10 @@ func readUnstorable(v value) string {
 	return v.choice([]string{UnstorableStop, UnstorableSetNull, UnstorableNearest})
 }
 
-// Unstorable returns what becomes of a table's values that MySQL cannot hold: the word of the last rule that has one.
+// Unstorable returns what becomes of a table's values that MySQL cannot hold: the word of the first rule that has one,
+// as with routes.
 func (c *Changefeed) Unstorable(schema, table string) string {
-	for _, rule := range slices.Backward(c.Rules) {
+	for _, rule := range c.Rules {
 		if rule.Unstorable != "" && rule.Tables.Match(schema, table) {
 			return rule.Unstorable
 		}
@@ -73,15 +68,4 @@ func fitToSource(v value, feed *Changefeed, sources map[string]*Source) {
 		option("schema-changes").fail("needs a MySQL source, since PostgreSQL's log holds no statements; remove it")
 	}
 	m.PostgresDatabase, m.SchemaChanges = uri.Database, false
-}
-
-// within returns the value at a path of keys, which is not present if any of them is missing.
-func within(v value, path ...string) value {
-	for _, key := range path {
-		if !v.present() || v.node.kind != mapNode {
-			return value{report: v.report}
-		}
-		v = section{value: v}.optional(key)
-	}
-	return v
 }

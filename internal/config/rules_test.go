@@ -60,3 +60,20 @@ func TestMistakesInRules(t *testing.T) {
 		t.Errorf("a short key gives %v", err)
 	}
 }
+
+func TestFirstRuleThatSaysSoDecides(t *testing.T) {
+	feed := mustLoad(t, `
+sources: {s: {uri: "postgres://u@h/d"}}
+changefeeds:
+  c:
+    source: s
+    tables: "public.*"
+    sink: {uri: "mysql://u@h"}
+    rules:
+      - {tables: "public.*", merge: true}
+      - {tables: public.exact, to: first.t, unstorable: stop}
+      - {tables: "public.*", to: "second.{table}", unstorable: nearest}
+`).Changefeeds["c"]
+	equal(t, []string{feed.Routing("public", "exact").Schema, feed.Unstorable("public", "exact")}, []string{"first", UnstorableStop})
+	equal(t, []string{feed.Routing("public", "other").Schema, feed.Unstorable("public", "other")}, []string{"second", UnstorableNearest})
+}

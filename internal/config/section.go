@@ -47,6 +47,17 @@ func (s section) required(key, example string) value {
 	return v
 }
 
+// within returns the value at a path of keys, which is not present if any of them is missing.
+func within(v value, path ...string) value {
+	for _, key := range path {
+		if !v.present() || v.node.kind != mapNode {
+			return value{report: v.report}
+		}
+		v = section{value: v}.optional(key)
+	}
+	return v
+}
+
 var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
 // named returns the entries of a map whose keys the user chooses.

@@ -5,8 +5,11 @@ import (
 	"time"
 )
 
-// DeliveryExactlyOnce is the value of Sink.Delivery under which rows and checkpoint share a Kafka transaction.
-const DeliveryExactlyOnce = "exactly-once"
+// Values of Sink.Delivery.
+const (
+	DeliveryAtLeastOnce = "at-least-once" // a change may repeat after a failure
+	DeliveryExactlyOnce = "exactly-once"  // rows and checkpoint share a Kafka transaction
+)
 
 // Values of URI.SASL.
 const (

@@ -79,7 +79,7 @@ func TestAnyNodeAnswersForTheCluster(t *testing.T) {
 	third.command("resume", first.name).require(0)
 	third.wait()
 	l.requireEqual()
-	third.command("cutover", first.name, "--quiet=100ms", "--no-objects").require(0)
+	third.command("cutover", first.name, "--quiet-period=100ms", "--no-objects").require(0)
 }
 
 func TestNodesWhoseConfigurationsDifferAreReported(t *testing.T) {

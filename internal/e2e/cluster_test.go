@@ -139,7 +139,7 @@ func TestClusterRidesOutAnOutageOfEtcd(t *testing.T) {
 	b.awaitTransfers(10)
 	other.wait() // what runs goes on
 	other.command("pause", f.name).require(1, "etcd")
-	other.command("cutover", "--quiet=100ms", "--no-objects").require(1, "is not cut over", "etcd at")
+	other.command("cutover", "--quiet-period=100ms", "--no-objects").require(1, "is not cut over", "etcd at")
 	owner.kill()
 	owner.start()
 	until(t, "the restarted node says why it is idle", func() bool { return strings.Contains(owner.status(f).Error, "etcd at") })

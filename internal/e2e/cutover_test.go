@@ -11,7 +11,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/testenv"
 )
 
-const briefQuiet = "--quiet=200ms"
+const briefQuiet = "--quiet-period=200ms"
 
 // awkwardObjects need their order, their sql_mode, their time zone and another delimiter.
 const awkwardObjects = `
@@ -66,12 +66,12 @@ func TestCutover(t *testing.T) {
 
 	application := l.connect(l.source)
 	stop := repeat(t, time.Millisecond, func() error { return execute(application, "UPDATE t SET n = n + 1") })
-	p.command("cutover", "--quiet=500ms").require(1, "still being written to ("+l.db+".t)")
+	p.command("cutover", "--quiet-period=500ms").require(1, "still being written to ("+l.db+".t)")
 	stop()
 	must(t, execute(application, "BEGIN; INSERT INTO idle VALUES (1)"))
 	p.command("cutover", briefQuiet).require(1, "an open or prepared transaction")
 	must(t, execute(application, "COMMIT"))
-	p.command("cutover", "--quiet=1h", "--timeout=300ms").require(1, "repeat the command")
+	p.command("cutover", "--quiet-period=1h", "--timeout=300ms").require(1, "repeat the command")
 	requireGoesOn()
 
 	l.onSource("BEGIN; INSERT INTO t VALUES (500, 0); ROLLBACK")
@@ -137,7 +137,7 @@ func TestCutoverSurvivesKills(t *testing.T) {
 			break
 		}
 		l.onSource("INSERT INTO t VALUES (), (); DELETE FROM t ORDER BY id DESC LIMIT 1")
-		command, err := testenv.StartProcess(p.cmd("cutover", "--no-objects", "--quiet=10ms"))
+		command, err := testenv.StartProcess(p.cmd("cutover", "--no-objects", "--quiet-period=10ms"))
 		must(t, err)
 		time.Sleep(delay)
 		p.kill()

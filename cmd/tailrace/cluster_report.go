@@ -1,15 +1,11 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"text/tabwriter"
 
-	"github.com/tailrace-cdc/tailrace/internal/cluster"
-	"github.com/tailrace-cdc/tailrace/internal/config"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
-	"github.com/tailrace-cdc/tailrace/internal/setup/check"
 )
 
 // clusterReport lays the nodes out for people.
@@ -52,21 +48,4 @@ func clusterTroubles(status *engine.ClusterStatus) (troubles []string) {
 		}
 	}
 	return troubles
-}
-
-func checkCluster(ctx context.Context, cfg *config.Config) *check.Section {
-	section := &check.Section{Kind: "cluster", Name: cfg.Cluster.Name}
-	switch differences, nodes, err := cluster.Inspect(ctx, cfg); {
-	case ctx.Err() != nil:
-		section.Unfinished = true
-	case err != nil:
-		section.Findings = []check.Finding{{Severity: check.Problem, Cause: err.Error()}}
-	case len(differences) > 0:
-		section.Findings = []check.Finding{{
-			Severity: check.Warning,
-			Cause:    fmt.Sprintf("this file differs from the one in force on the nodes %s: it %s", strings.Join(nodes, ", "), strings.Join(differences, ", ")),
-			Remedy:   "it applies once most nodes have it",
-		}}
-	}
-	return section
 }
