@@ -128,6 +128,23 @@ func TestAKeyKeepsItsIDWhileItsBytesKeepTheirMeaning(t *testing.T) {
 	equal(t, len(ids), 5)
 }
 
+func TestAKeyThatIsAnArrayGetsTheSchemaOfItsElements(t *testing.T) {
+	registry := avrotest.NewRegistry()
+	must(t, registry.SetCompat("shop.db.t-key", sr.CompatNone))
+	must(t, registry.SetCompat("shop.db.t-value", sr.CompatNone))
+	r := newRig(t, serve(t, registry))
+	keyID := func(scale int32) int {
+		const header, precision = 4, 5
+		origin := &change.ColumnOrigin{Type: "numeric", Modifier: header + precision<<16 + scale, Array: true, NotNull: true}
+		return idOf(r.insert(tableOf("t", change.Column{Type: change.JSON, Origin: origin}), "[1]").Key)
+	}
+	tenths := keyID(1)
+	if keyID(2) == tenths {
+		t.Error("hundredths are written under the schema of tenths")
+	}
+	equal(t, keyID(1), tenths)
+}
+
 func TestAnIncompatibleSchemaStopsOnlyItsTable(t *testing.T) {
 	registry := avrotest.NewRegistry()
 	r := newRig(t, serve(t, registry))

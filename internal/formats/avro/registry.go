@@ -77,6 +77,7 @@ func sameUnits(a, b *avro.SchemaNode) bool {
 	aName, _ := a.Props["connect.name"].(string)
 	bName, _ := b.Props["connect.name"].(string)
 	return a.LogicalType == b.LogicalType && a.Scale == b.Scale && a.Precision == b.Precision && (aName == bName || a.Fields != nil) &&
+		(a.Items == b.Items || a.Items != nil && b.Items != nil && sameUnits(a.Items, b.Items)) &&
 		slices.EqualFunc(a.Branches, b.Branches, func(a, b avro.SchemaNode) bool { return sameUnits(&a, &b) }) &&
 		slices.EqualFunc(a.Fields, b.Fields, func(a, b avro.SchemaField) bool { return sameUnits(&a.Type, &b.Type) })
 }
