@@ -10,12 +10,12 @@ import (
 )
 
 // New returns the format of a changefeed's sink. It does no I/O.
-func New(changefeed *config.Changefeed) (message.Format, error) {
+func New(changefeed *config.Changefeed) message.Format {
 	switch changefeed.Sink.Format {
 	case config.FormatAvro:
-		return avro.NewFormat(changefeed), nil
+		return avro.NewFormat(changefeed)
 	case config.FormatCanal:
-		return canal.NewFormat(changefeed.Sink.Topic), nil
+		return canal.NewFormat(changefeed.Sink.Topic)
 	}
-	return debezium.NewFormat(debezium.OptionsOf(changefeed)), nil
+	return debezium.NewFormat(debezium.OptionsOf(changefeed))
 }

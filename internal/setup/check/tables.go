@@ -182,10 +182,7 @@ func (f *feed) checkParents(ctx context.Context, children []*change.Table) {
 
 // checkFormat finds the tables that a sink's messages cannot hold.
 func (f *feed) checkFormat(ctx context.Context) {
-	format, err := formats.New(f.config)
-	if f.failed(ctx, "set up the format", err) {
-		return
-	}
+	format := formats.New(f.config)
 	for _, t := range f.delivered() {
 		if err := format.Check(ctx, t); err != nil {
 			f.refuse(t.SourceName(), err)

@@ -45,15 +45,11 @@ func New(changefeed *config.Changefeed, dataDir string, log *zap.Logger) (sink.S
 	if uri.Scheme != config.SchemeStdout && (uri.Scheme != config.SchemeFile || uri.Path == "") {
 		return nil, fmt.Errorf("%s is neither a file nor stdout", uri)
 	}
-	format, err := formats.New(changefeed)
-	if err != nil {
-		return nil, err
-	}
 	return &fileSink{
 		path:        uri.Path,
 		journalPath: filepath.Join(dataDir, "checkpoints", journalName(changefeed.Name)),
 		log:         log,
-		format:      format,
+		format:      formats.New(changefeed),
 		pieces:      boundedpool.New[piece](maxPieces),
 	}, nil
 }

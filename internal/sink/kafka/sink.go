@@ -66,10 +66,6 @@ func New(changefeed *config.Changefeed, log *zap.Logger) (sink.Sink, error) {
 	if settings.URI.Scheme != config.SchemeKafka || len(settings.URI.Hosts) == 0 {
 		return nil, fmt.Errorf("%s names no Kafka broker", settings.URI)
 	}
-	format, err := formats.New(changefeed)
-	if err != nil {
-		return nil, err
-	}
 	compressor, err := newCompressor(settings.Compression)
 	if err != nil {
 		return nil, err
@@ -79,7 +75,7 @@ func New(changefeed *config.Changefeed, log *zap.Logger) (sink.Sink, error) {
 		settings:   settings,
 		naming:     naming.Of(changefeed),
 		log:        log,
-		format:     format,
+		format:     formats.New(changefeed),
 		lanes:      boundedpool.New[lane](maxLanes),
 		compressor: compressor,
 		cascades:   cascadeWatch{log: log},
