@@ -185,19 +185,28 @@ func TestPlansAreBoundedAndFollowDefinitions(t *testing.T) {
 		names = append(names, table.Name)
 		must(t, format.Check(t.Context(), &table))
 	}
-	if format.cachedBytes > maxCachedBytes || len(format.plans) == len(names) {
-		t.Errorf("%d plans take %d bytes", len(format.plans), format.cachedBytes)
+	cached := func() (plans, size int) {
+		for _, name := range names {
+			if p := format.plans.Get(name); p != nil {
+				plans, size = plans+1, size+p.size()
+			}
+		}
+		return plans, size
 	}
-	if format.Forget(names...); format.cachedBytes != 0 || len(format.plans) != 0 {
-		t.Errorf("%d plans and %d bytes are left", len(format.plans), format.cachedBytes)
+	if plans, size := cached(); size > maxCachedBytes || plans == 0 || plans == len(names) {
+		t.Errorf("%d plans take %d bytes", plans, size)
+	}
+	format.Forget(names...)
+	if plans, size := cached(); plans != 0 {
+		t.Errorf("%d plans and %d bytes are left", plans, size)
 	}
 
 	altered := *orders
 	altered.Key = []int{0}
 	must(t, format.Check(t.Context(), orders))
 	key := recordsOf(t, e, change.Row{Table: &altered, Txn: txn, Op: change.Insert, After: image("1", "eu", "NULL")})[0].Key
-	if !strings.HasSuffix(string(key), `{"id":1}}`) || len(format.plans) != 1 {
-		t.Errorf("got %s and %d plans", key, len(format.plans))
+	if !strings.HasSuffix(string(key), `{"id":1}}`) || format.plans.Get(orders.Name).table != &altered {
+		t.Errorf("got %s, or the old plan was kept", key)
 	}
 }
 

@@ -8,8 +8,8 @@ package debezium
 import (
 	"cmp"
 	"context"
-	"sync"
 
+	"github.com/tailrace-cdc/tailrace/internal/base/sizedcache"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/config"
 	"github.com/tailrace-cdc/tailrace/internal/formats/message"
@@ -50,15 +50,13 @@ type Format struct {
 	headers                                 []message.Header // of every message about a row or a statement
 	schemaChanges, heartbeats, transactions sideTopic
 
-	mu          sync.RWMutex
-	plans       map[change.Name]*plan // of each table's latest definition
-	cachedBytes int
+	plans *sizedcache.Cache[change.Name, *plan] // of each table's latest definition
 }
 
 // NewFormat returns a format with the given options.
 func NewFormat(options Options) *Format {
 	f := &Format{
-		options: options, plans: make(map[change.Name]*plan),
+		options: options, plans: sizedcache.New[change.Name, *plan](maxCachedBytes),
 		schemaChanges: options.sideTopic(options.Name, schemaChangeKeySchema, schemaChangeSchema),
 		heartbeats:    options.sideTopic(options.HeartbeatTopic(), heartbeatKeySchema, heartbeatSchema),
 		transactions:  options.sideTopic(options.TransactionTopic(), transactionKeySchema, transactionSchema),
@@ -79,44 +77,16 @@ func (f *Format) Check(_ context.Context, table *change.Table) error {
 }
 
 // Forget frees what was compiled for the tables.
-func (f *Format) Forget(names ...change.Name) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for _, name := range names {
-		f.evict(name)
-	}
-}
+func (f *Format) Forget(names ...change.Name) { f.plans.Delete(names...) }
 
 func (f *Format) planOf(table *change.Table) (*plan, error) {
-	f.mu.RLock()
-	cached := f.plans[table.SourceName()]
-	f.mu.RUnlock()
-	if cached != nil && cached.table == table {
+	if cached := f.plans.Get(table.SourceName()); cached != nil && cached.table == table {
 		return cached, nil
 	}
 	compiled, err := compile(table, &f.options)
 	if err != nil {
 		return nil, err
 	}
-
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.evict(table.SourceName())
-	// Eviction in map order is random, which suits tables that take turns better than evicting the oldest.
-	for name := range f.plans {
-		if f.cachedBytes+compiled.size() <= maxCachedBytes {
-			break
-		}
-		f.evict(name)
-	}
-	f.plans[table.SourceName()] = compiled
-	f.cachedBytes += compiled.size()
+	f.plans.Put(table.SourceName(), compiled, compiled.size())
 	return compiled, nil
-}
-
-func (f *Format) evict(name change.Name) {
-	if cached := f.plans[name]; cached != nil {
-		f.cachedBytes -= cached.size()
-		delete(f.plans, name)
-	}
 }
