@@ -113,10 +113,8 @@ func (e *encoder) transcode(ctx context.Context, out *message.Buffer, s slot, te
 		return out.Keep(extended, nil)
 	case row == nil:
 		return nil, fmt.Errorf("%s: %w", s, err)
-	case row.Op == change.Delete:
-		return nil, fmt.Errorf("%s, %s: %w", s, message.DescribeKey(row.Table, row.Before), err)
 	}
-	return nil, fmt.Errorf("%s, %s: %w", s, message.DescribeKey(row.Table, row.After), err)
+	return nil, fmt.Errorf("%s, %s: %w", s, message.DescribeRow(row), err)
 }
 
 func (s slot) String() string {

@@ -136,18 +136,13 @@ func (p *plan) appendRow(dst []byte, image, other change.Image) (_ []byte, err e
 		if dst = append(dst, p.columns[i].label...); value == nil {
 			dst = append(dst, "null"...)
 		} else if dst, err = p.columns[i].appendValue(dst, value); err != nil {
-			return nil, p.valueError(i, image, err)
+			return nil, message.ValueError(p.table, i, image, err)
 		}
 	}
 	if len(rest) > 0 {
 		return nil, fmt.Errorf("table %s: a row has more values than the %d columns", p.table.Name, len(p.columns))
 	}
 	return append(dst, "}]"...), nil
-}
-
-func (p *plan) valueError(column int, image change.Image, cause error) error {
-	return fmt.Errorf("table %s, column %s, %s: %w; correct the value at the source and copy the table again, or leave the table out",
-		p.table.Name, p.table.Columns[column].Name, message.DescribeKey(p.table, image), cause)
 }
 
 func (p *plan) appendSQLTypes(dst []byte, image change.Image) []byte {
@@ -172,11 +167,11 @@ func (p *plan) hash(scratch []byte, image change.Image) (uint32, error) {
 	for _, column := range p.table.Key {
 		quoted, err := p.columns[column].appendValue(scratch[len(scratch):], message.ValueAt(image, column))
 		if err != nil {
-			return 0, p.valueError(column, image, err)
+			return 0, message.ValueError(p.table, column, image, err)
 		}
 		text, _, err := jsontext.AppendUnquoted(quoted[len(quoted):], quoted)
 		if err != nil {
-			return 0, p.valueError(column, image, err)
+			return 0, message.ValueError(p.table, column, image, err)
 		}
 		hash ^= javaHash(text)
 	}

@@ -60,7 +60,8 @@ func compile(table *change.Table, options *Options) (*plan, error) {
 		}
 	}
 
-	prefix := topicName(strings.Join([]string{options.Name, table.Name.Schema, table.Name.Table}, "."))
+	// Debezium names a table's schemas after its topic.
+	prefix := message.LegalTopicName(strings.Join([]string{options.Name, table.Name.Schema, table.Name.Table}, "."))
 	if options.AvroNames {
 		prefix = avroName(prefix)
 	}
@@ -132,7 +133,7 @@ func (p *plan) appendRow(dst []byte, columns []columnPlan, image change.Image) (
 		var err error
 		value, rest = rest.Next()
 		if dst, err = columns[i].appendField(dst, value); err != nil {
-			return nil, p.valueError(i, image, err)
+			return nil, message.ValueError(p.table, i, image, err)
 		}
 	}
 	if len(rest) > 0 {
@@ -165,7 +166,7 @@ func (p *plan) appendKeyColumns(dst []byte, columns []columnPlan, image change.I
 		}
 		var err error
 		if dst, err = columns[column].appendField(dst, message.ValueAt(image, column)); err != nil {
-			return nil, p.valueError(column, image, err)
+			return nil, message.ValueError(p.table, column, image, err)
 		}
 	}
 	return append(dst, '}'), nil
@@ -177,9 +178,4 @@ func (c *columnPlan) appendField(dst, value []byte) ([]byte, error) {
 		return append(dst, c.null...), nil
 	}
 	return c.write(dst, value)
-}
-
-func (p *plan) valueError(column int, image change.Image, cause error) error {
-	return fmt.Errorf("table %s, column %s, %s: %w; correct the value at the source and copy the table again, or leave the table out",
-		p.table.Name, p.table.Columns[column].Name, message.DescribeKey(p.table, image), cause)
 }

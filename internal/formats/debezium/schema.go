@@ -143,13 +143,3 @@ func avroName(name string) string {
 	}
 	return adjusted.String()
 }
-
-// topicName replaces what Kafka forbids in a topic's name, after which Debezium names a table's schemas.
-func topicName(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '.' || r == '-' {
-			return r
-		}
-		return '_'
-	}, name)
-}

@@ -7,8 +7,21 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
-// DescribeKey names a row for an error message.
-func DescribeKey(table *change.Table, image change.Image) string {
+// ValueError reports that a format cannot write one column's value in a row.
+func ValueError(table *change.Table, column int, image change.Image, cause error) error {
+	return fmt.Errorf("table %s, column %s, %s: %w; correct the value at the source and copy the table again, or leave the table out",
+		table.Name, table.Columns[column].Name, describeKey(table, image), cause)
+}
+
+// DescribeRow names a changed row, by its last key, for an error message.
+func DescribeRow(row *change.Row) string {
+	if row.Op == change.Delete {
+		return describeKey(row.Table, row.Before)
+	}
+	return describeKey(row.Table, row.After)
+}
+
+func describeKey(table *change.Table, image change.Image) string {
 	if len(table.Key) == 0 {
 		return "a row without a key"
 	}

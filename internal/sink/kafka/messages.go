@@ -159,10 +159,8 @@ func (s *kafkaSink) topicFor(ctx context.Context, l *lane, encoded *message.Reco
 
 func describeRecord(encoded *message.Record, row *change.Row) string {
 	switch {
-	case row != nil && row.After != nil && row.Op != change.Delete:
-		return fmt.Sprintf("table %s, %s", row.Table.Name, message.DescribeKey(row.Table, row.After))
 	case row != nil:
-		return fmt.Sprintf("table %s, %s", row.Table.Name, message.DescribeKey(row.Table, row.Before))
+		return fmt.Sprintf("table %s, %s", row.Table.Name, message.DescribeRow(row))
 	case encoded.Table != nil:
 		return fmt.Sprintf("a statement on table %s", encoded.Table.Name)
 	}

@@ -220,7 +220,7 @@ func (r *routes) release(tables []change.Name, current func() producerID) {
 // checkpointTopic adds a hash to a name that had to be altered, so that no two changefeeds share a topic.
 // Kafka takes a dot for an underscore when it compares names.
 func checkpointTopic(changefeed string) string {
-	name := checkpointTopicPrefix + strings.ReplaceAll(message.TopicName("{table}", change.Name{Table: changefeed}), ".", "_")
+	name := checkpointTopicPrefix + strings.ReplaceAll(message.LegalTopicName(changefeed), ".", "_")
 	if name == checkpointTopicPrefix+changefeed && len(name) <= maxTopicLength {
 		return name
 	}
