@@ -20,7 +20,7 @@ func Constraints(relation *Relation, table *change.Table) (clauses, untranslated
 	for _, column := range table.Columns {
 		was, _ := columnClause(&column, declaredDefault(&column)) // Define has written it
 		column.Nullable = column.Nullable && !column.Origin.NotNull
-		constant := DefaultValue(&column)
+		constant := defaultValue(&column)
 		is, err := columnClause(&column, constant)
 		if err != nil {
 			return nil, nil, err

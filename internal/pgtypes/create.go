@@ -31,7 +31,7 @@ func declaredDefault(column *change.Column) []byte {
 	if isLong(column) {
 		return nil
 	}
-	return DefaultValue(column)
+	return defaultValue(column)
 }
 
 // TypeText returns a column's type as MySQL spells it.

@@ -30,9 +30,9 @@ func Constant(origin *change.ColumnOrigin) (text string, ok bool) {
 	return origin.Default, plainNumber.MatchString(origin.Default)
 }
 
-// DefaultValue returns the value of a column's default, or nil unless that is a constant which MySQL can store.
+// defaultValue returns the value of a column's default, or nil unless that is a constant which MySQL can store.
 // The constant may be of another type, whose cast only the server knows, so it must look like one of the column's.
-func DefaultValue(column *change.Column) []byte {
+func defaultValue(column *change.Column) []byte {
 	text, ok := Constant(column.Origin)
 	if !ok {
 		return nil
@@ -60,7 +60,7 @@ func DefaultValue(column *change.Column) []byte {
 }
 
 func constantDefault(column *change.Column) *change.Default {
-	switch value := DefaultValue(column); {
+	switch value := defaultValue(column); {
 	case value == nil || column.Type == change.JSON:
 		return nil
 	case column.Type == change.Blob || column.Type == change.VarBinary:

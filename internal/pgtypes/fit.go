@@ -90,12 +90,7 @@ func (f *Fitter) Fits(image change.Image) bool {
 	return true
 }
 
-// Fit appends the row as it is to be stored to dst.
-func (f *Fitter) Fit(dst, image change.Image) (change.Image, error) {
-	return f.fit(dst, image, f.policy, false)
-}
-
-// FitLeniently is Fit, but leaves a value as it is where that would fail.
+// FitLeniently appends the row as it is to be stored to dst, but leaves a value that would stop the table as it is.
 func (f *Fitter) FitLeniently(dst, image change.Image) change.Image {
 	dst, _ = f.fit(dst, image, f.policy, true)
 	return dst

@@ -31,7 +31,7 @@ func convertAndFit(t *testing.T, table *change.Table, text []byte) (value []byte
 	}
 	AppendText(nil, &table.Columns[0], value)
 	if fitter := NewFitter(table, Nearest); fitter != nil {
-		_, _ = fitter.Fit(nil, row) // it may refuse
+		_, _ = fitter.fitted(row, Nearest, new(Arena)) // it may refuse
 	}
 	return value, true
 }

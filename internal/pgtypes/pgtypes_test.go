@@ -112,7 +112,7 @@ func TestNoTextPanics(t *testing.T) {
 			table := define(t, false, origin)
 			row, err := NewCodec(table).Append(nil, 0, []byte(text))
 			if fitter := NewFitter(table, Null); err == nil && fitter != nil {
-				if fitted, err := fitter.Fit(nil, row); err != nil || !fitter.Fits(fitted) {
+				if fitted, err := fitter.fitted(row, Null, new(Arena)); err != nil || !fitter.Fits(fitted) {
 					t.Fatalf("%s %q is fitted as %q: %v", origin.Type, text, fitted, err)
 				}
 			}

@@ -32,14 +32,11 @@ const (
 	payloadLabel = `,"payload":`
 )
 
-// split returns the whole text as the payload if it has no schema. No schema holds payloadLabel, since its strings escape quotes.
-func split(text []byte) (schema, payload []byte, ok bool) {
-	if rest, ok := bytes.CutPrefix(text, []byte(schemaLabel)); ok {
-		if schema, payload, ok := bytes.Cut(rest, []byte(payloadLabel)); ok {
-			return schema, bytes.TrimSuffix(payload, []byte("}")), true
-		}
-	}
-	return nil, text, false
+// schemaOf returns a message's schema. None holds payloadLabel, since its strings escape quotes.
+func schemaOf(text []byte) (schema []byte, ok bool) {
+	rest, labelled := bytes.CutPrefix(text, []byte(schemaLabel))
+	schema, _, hasPayload := bytes.Cut(rest, []byte(payloadLabel))
+	return schema, labelled && hasPayload
 }
 
 // slot is the keys, or the values, of a table or else of a side topic. It has one schema at a time.
@@ -101,7 +98,7 @@ func (f *Format) codecOf(ctx context.Context, s slot, text []byte) (*codec, erro
 		return cached, nil
 	}
 
-	schema, _, ok := split(text)
+	schema, ok := schemaOf(text)
 	if !ok {
 		return nil, errors.New("the message has no schema")
 	}

@@ -59,7 +59,7 @@ func (rel *relation) key() (names []string) {
 func (rel *relation) fits(table *change.Table) bool {
 	key := rel.key()
 	return slices.EqualFunc(rel.columns, table.Columns, func(own logColumn, column change.Column) bool {
-		return own.Name == column.Name && own.DataType == column.Origin.OID && own.TypeModifier == column.Origin.DeclaredModifier
+		return own.Name == column.Name && hasType(column.Origin, own)
 	}) && (key == nil || sameNames(key, keyNames(table)))
 }
 

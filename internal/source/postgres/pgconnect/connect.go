@@ -30,9 +30,6 @@ const (
 // The SQLSTATEs that callers tell apart.
 const (
 	Untranslatable   = "22P05"
-	BadAuthorization = "28000"
-	BadPassword      = "28P01"
-	UnknownDatabase  = "3D000"
 	UnknownSchema    = "3F000"
 	NoPrivilege      = "42501"
 	UnknownObject    = "42704"
@@ -57,8 +54,8 @@ func withEnvironmentRemedy(err error) error {
 	return fmt.Errorf("%w; unset the environment's PG variables, which Tailrace does not use", err)
 }
 
-// Config returns the settings of a connection. It reads the files of TLS anew.
-func Config(uri config.URI) (*pgx.ConnConfig, error) {
+// connConfig returns the settings of a connection. It reads the files of TLS anew.
+func connConfig(uri config.URI) (*pgx.ConnConfig, error) {
 	if uri.Scheme != config.SchemePostgres || len(uri.Hosts) != 1 {
 		return nil, fmt.Errorf("%s is not the address of one PostgreSQL server", uri)
 	}
@@ -108,7 +105,7 @@ func takeBytesAsTheyAre(ctx context.Context, conn *pgconn.PgConn) error {
 
 // Connect opens a connection for SQL.
 func Connect(ctx context.Context, uri config.URI) (*pgx.Conn, error) {
-	settings, err := Config(uri)
+	settings, err := connConfig(uri)
 	if err != nil {
 		return nil, err
 	}
@@ -123,12 +120,12 @@ func NewPool(uri config.URI, size int32, check func(context.Context, *pgx.Conn) 
 	if err != nil {
 		return nil, withEnvironmentRemedy(err)
 	}
-	if settings.ConnConfig, err = Config(uri); err != nil {
+	if settings.ConnConfig, err = connConfig(uri); err != nil {
 		return nil, err
 	}
 	settings.MaxConns, settings.MaxConnIdleTime, settings.HealthCheckPeriod, settings.AfterConnect = size, idleLifetime, idleLifetime/2, check
 	settings.BeforeConnect = func(_ context.Context, next *pgx.ConnConfig) error {
-		fresh, err := Config(uri)
+		fresh, err := connConfig(uri)
 		if err == nil {
 			*next = *fresh
 			next.RuntimeParams["idle_in_transaction_session_timeout"] = "10s"
@@ -154,7 +151,7 @@ func CloseAndWait(ctx context.Context, conn *pgconn.PgConn) {
 // ConnectForReplication opens a connection that takes replication commands, and SQL in the simple protocol.
 // The server ends it after so much silence, which frees its slot.
 func ConnectForReplication(ctx context.Context, uri config.URI, silence time.Duration) (*pgconn.PgConn, error) {
-	settings, err := Config(uri)
+	settings, err := connConfig(uri)
 	if err != nil {
 		return nil, err
 	}
@@ -173,13 +170,14 @@ func Explain(uri config.URI, err error) error {
 	if err == nil {
 		return nil
 	}
+	const badAuthorization, badPassword, unknownDatabase = "28000", "28P01", "3D000"
 	remedy := tlsclient.Remedy(err)
 	switch Code(err) {
-	case BadPassword:
+	case badPassword:
 		remedy = "check the user and password in the source's uri"
-	case BadAuthorization:
+	case badAuthorization:
 		remedy = "check the user in the source's uri, its tls, and the server's pg_hba.conf"
-	case UnknownDatabase:
+	case unknownDatabase:
 		remedy = "check the database in the source's uri"
 	}
 	if remedy != "" {
