@@ -84,7 +84,9 @@ func connConfig(uri config.URI) (*pgx.ConnConfig, error) {
 		"statement_timeout": "0", "idle_in_transaction_session_timeout": "0", "idle_session_timeout": "0", "lock_timeout": "5s",
 	}
 	maps.Copy(settings.RuntimeParams, pgcatalog.Settings)
-	settings.AfterConnect = takeBytesAsTheyAre
+	settings.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
+		return errors.Join(liftTransactionTimeout(ctx, conn), takeBytesAsTheyAre(ctx, conn))
+	}
 	if uri.TLS != (config.TLS{}) {
 		if settings.TLSConfig, err = tlsclient.Settings(uri.TLS); err != nil {
 			return nil, err
@@ -92,6 +94,17 @@ func connConfig(uri config.URI) (*pgx.ConnConfig, error) {
 		settings.TLSConfig.ServerName = host
 	}
 	return settings, nil
+}
+
+// liftTransactionTimeout lets a snapshot last as long as its copy. Before PostgreSQL 17 there is no such setting, and
+// naming it at login would fail.
+func liftTransactionTimeout(ctx context.Context, conn *pgconn.PgConn) error {
+	const firstVersion = 17
+	var major int
+	if _, err := fmt.Sscanf(conn.ParameterStatus("server_version"), "%d", &major); err != nil || major < firstVersion {
+		return nil
+	}
+	return conn.Exec(ctx, "SET transaction_timeout = 0").Close()
 }
 
 // takeBytesAsTheyAre keeps a database without an encoding from failing the whole log for one value that is not UTF-8.
