@@ -13,7 +13,8 @@ import (
 
 // Fitter returns a table's fitter under a changefeed's rules, or nil if it needs none.
 func Fitter(feed *config.Changefeed, table *change.Table) *pgtypes.Fitter {
-	return pgtypes.NewFitter(table, pgtypes.Policy(feed.Unstorable(table.Name.Schema, table.Name.Table)))
+	name := table.SourceName()
+	return pgtypes.NewFitter(table, pgtypes.Policy(feed.Unstorable(name.Schema, name.Table)))
 }
 
 type fitting struct {
@@ -21,7 +22,7 @@ type fitting struct {
 	feed *config.Changefeed
 
 	mu     sync.Mutex
-	latest map[change.Name]compiled
+	latest map[change.Name]compiled // by the source's name
 }
 
 type compiled struct {
@@ -29,7 +30,7 @@ type compiled struct {
 	fitter *pgtypes.Fitter
 }
 
-// Wrap returns a sink that takes the source's names and values. Its batches are changed in place.
+// Wrap returns a sink that takes the source's values, in tables that may be routed. Its batches are changed in place.
 func Wrap(inner sink.Sink, feed *config.Changefeed) sink.Sink {
 	return &fitting{Sink: inner, feed: feed, latest: map[change.Name]compiled{}}
 }
@@ -50,10 +51,10 @@ func (f *fitting) Forget(ctx context.Context, names []change.Name) error {
 func (f *fitting) compile(table *change.Table) compiled {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	known := f.latest[table.Name]
+	known := f.latest[table.SourceName()]
 	if known.table != table {
 		known = compiled{table, Fitter(f.feed, table)}
-		f.latest[table.Name] = known
+		f.latest[table.SourceName()] = known
 	}
 	return known
 }
@@ -75,9 +76,7 @@ func (w *writer) Write(ctx context.Context, batch *change.Batch) error {
 		if last.fitter != nil {
 			wanted, err := last.fitter.Row(row, &arena)
 			if err != nil {
-				if batch.Acknowledge != nil {
-					batch.Acknowledge()
-				}
+				batch.Acknowledge()
 				return err
 			}
 			if !wanted {
