@@ -85,7 +85,7 @@ func (p *planner) load(ctx context.Context, party Party) error {
 		return fmt.Errorf("read the checkpoints: %w", err)
 	}
 	var unfinished string
-	if bequeather, able := party.Sink.(sink.Bequeather); able {
+	if bequeather, able := sink.As[sink.Bequeather](party.Sink); able {
 		if unfinished, err = bequeather.Unfinished(ctx); err != nil {
 			return fmt.Errorf("look for unfinished DDL: %w", err)
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/shape"
 	"github.com/tailrace-cdc/tailrace/internal/sink"
 	"github.com/tailrace-cdc/tailrace/internal/sink/checkpointset"
+	"github.com/tailrace-cdc/tailrace/internal/sink/pgfit"
 	"github.com/tailrace-cdc/tailrace/internal/source"
 )
 
@@ -279,6 +280,23 @@ func TestNothingMovesWithoutAgreementNorAfterACutover(t *testing.T) {
 	err = Run(t.Context(), parties, logFrom(0), func(_ context.Context, transfers []Transfer) error { proposed = slices.Clone(transfers); return nil })
 	if err != nil || proposed != nil || writes != 0 {
 		t.Errorf("after a cutover: %v for %v, and %d writes", err, proposed, -writes)
+	}
+}
+
+type interrupted struct{ *shelf }
+
+func (interrupted) Unfinished(context.Context) (string, error) { return "an ALTER", nil }
+
+// The MySQL sink of a PostgreSQL source is wrapped.
+func TestUnfinishedDDLMovesOutOfAWrappedSink(t *testing.T) {
+	writes := 1000
+	parties := partiesOf([]side{{stored: "50 a@20"}, {stored: "-", matches: "a"}}, &writes)
+	parties[0].Sink = pgfit.Wrap(interrupted{parties[0].Sink.(*shelf)}, new(config.Changefeed))
+	if err := Run(t.Context(), parties, logFrom(0), func(context.Context, []Transfer) error { return nil }); err != nil {
+		t.Fatal(err)
+	}
+	if got, _ := parties[1].Sink.(*shelf).set.Get(named("a")); got.Unfinished != "an ALTER" {
+		t.Errorf("the receiver has %+v", got.Progress)
 	}
 }
 
