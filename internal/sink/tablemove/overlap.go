@@ -24,27 +24,43 @@ const stranger = '\x00'
 // mayShare reports whether some name is matched by both a and b, and by none of the others. In doubt it says so.
 //
 // It spells out names from the left, and follows only one of the prefixes that leave the same rest of every pattern.
+// So it must judge by those rests, and not by the one name: "sys" matches nothing, and would stand for "sysbench".
 func mayShare(a, b config.TableFilter, others ...config.TableFilter) bool {
 	var globs [][]rune
+	var excludes []bool
 	var first prefix
-	var ends []int // of each filter's globs
+	bounds := []int{0} // of each filter's globs
 	for _, filter := range append([]config.TableFilter{a, b}, others...) {
 		for _, text := range filter.Patterns() {
-			globs = append(globs, symbolsOf(text))
+			globs, excludes = append(globs, symbolsOf(text)), append(excludes, strings.HasPrefix(text, "!"))
 			first.reach(globs, spot{glob: len(globs) - 1})
 		}
-		ends = append(ends, len(globs))
+		bounds = append(bounds, len(globs))
+	}
+	matches := func(p prefix, filter int) (included bool) {
+		for _, s := range p.spots {
+			if s.glob >= bounds[filter] && s.glob < bounds[filter+1] && s.at == len(globs[s.glob]) {
+				if excludes[s.glob] {
+					return false
+				}
+				included = true
+			}
+		}
+		return included
 	}
 	seen := map[string]bool{}
 	for queue := []prefix{first}; len(queue) > 0; queue = queue[1:] {
 		p := queue[0]
-		matches := func(f config.TableFilter) bool { return f.Match(p.schema, p.table) }
-		if len(seen) > maxPrefixes || p.dotted && matches(a) && matches(b) && !slices.ContainsFunc(others, matches) {
+		shared := matches(p, 0) && matches(p, 1)
+		for i := range others {
+			shared = shared && !matches(p, 2+i)
+		}
+		if shared || len(seen) > maxPrefixes {
 			return true
 		}
 		for _, symbol := range p.choices(globs) {
 			next := p.extended(globs, symbol)
-			if key := fmt.Sprint(next.dotted, next.spots); !seen[key] && next.fitsAny(0, ends[0]) && next.fitsAny(ends[0], ends[1]) {
+			if key := fmt.Sprint(next.spots); !seen[key] && next.fitsAny(bounds[0], bounds[1]) && next.fitsAny(bounds[1], bounds[2]) {
 				seen[key], queue = true, append(queue, next)
 			}
 		}
@@ -75,12 +91,8 @@ func symbolsOf(pattern string) (symbols []rune) {
 // spot is a place in a glob.
 type spot struct{ glob, at int }
 
-// prefix is the start of a name, and all spots up to which it can be matched.
-type prefix struct {
-	schema, table string
-	dotted        bool
-	spots         []spot // in order
-}
+// prefix is the start of a name, known by all spots up to which it can be matched, in order.
+type prefix struct{ spots []spot }
 
 func (p *prefix) reach(globs [][]rune, s spot) {
 	for ; ; s.at++ {
@@ -108,13 +120,7 @@ func (p *prefix) choices(globs [][]rune) []rune {
 	return symbols
 }
 
-func (p *prefix) extended(globs [][]rune, symbol rune) prefix {
-	next := prefix{schema: p.schema, table: p.table, dotted: p.dotted || symbol == dot}
-	if p.dotted {
-		next.table += string(symbol)
-	} else if symbol != dot {
-		next.schema += string(symbol)
-	}
+func (p *prefix) extended(globs [][]rune, symbol rune) (next prefix) {
 	for _, s := range p.spots {
 		switch rest := globs[s.glob][s.at:]; {
 		case len(rest) == 0:

@@ -26,6 +26,7 @@ func TestWhichPatternsShareAName(t *testing.T) {
 		"db.? | db.??* | db.c":               false,
 		"`a.b`.`*` | `a.b`.x | db.c":         false,
 		"`a.b`.`c``d` | *.c?d | db.c":        true,
+		"sys*.* | *.* | db.a":                true,
 		"*.* | *.* | db.* | *.* !db.*":       false,
 		"*.* | *.* | db.* !db.x | *.* !db.*": true,
 	} {
