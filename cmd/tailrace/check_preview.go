@@ -6,7 +6,7 @@ import (
 	"text/tabwriter"
 	"unicode/utf8"
 
-	"github.com/tailrace-cdc/tailrace/internal/engine"
+	"github.com/tailrace-cdc/tailrace/internal/readable"
 	"github.com/tailrace-cdc/tailrace/internal/setup/check"
 )
 
@@ -38,7 +38,7 @@ func previewText(p check.Preview) string {
 	fmt.Fprintln(columns, "    "+strings.Join(cells, "\t"))
 	for _, row := range p.Rows {
 		for i, value := range row.Values(nil) {
-			if cells[i] = engine.ValueText(&p.Table.Columns[i], value); p.Table.Columns[i].Virtual {
+			if cells[i] = readable.Text(&p.Table.Columns[i], value); p.Table.Columns[i].Virtual {
 				cells[i] = "(computed)"
 			} else if utf8.RuneCountInString(cells[i]) > previewedCharacters {
 				cells[i] = fmt.Sprintf("%.*s…", previewedCharacters, cells[i])

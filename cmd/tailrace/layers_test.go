@@ -11,10 +11,10 @@ const module = "github.com/tailrace-cdc/tailrace/"
 
 // layers lists folders of internal/ from the bottom up. A package belongs to the longest entry that holds it.
 var layers = []string{
-	"base", "memquota", "change", "config", "mysql", "pgtypes", "shape",
+	"base", "memquota", "change", "config", "mysql", "pgtypes", "readable", "shape",
 	"wal", "sorter", "source", "logtail", "verify", "sink", "formats",
 	"source/mysql", "source/postgres", "verify/pgread", "sink/mysql", "sink/kafka", "sink/file",
-	"cutover", "engine", "sink/tail", "cluster", "api", "setup",
+	"cutover", "engine", "cluster", "api", "setup",
 	"testenv", "bench", "demo", "e2e", "simulation",
 }
 

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/readable"
 	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
@@ -50,7 +52,7 @@ func newDeadLetter(changefeed string, s sink.Skipped, now time.Time) deadLetter 
 			letter.After = &namedValues{row.Table, row.After, false}
 		}
 	case s.DDL != nil:
-		letter.Statement, letter.Session = readableText(s.DDL.Statement, ""), &s.DDL.Session
+		letter.Statement, letter.Session = readable.UTF8JSON(s.DDL.Statement), &s.DDL.Session
 	}
 	return letter
 }
@@ -67,6 +69,36 @@ func kindOf(s sink.Skipped) string {
 		return "delete"
 	}
 	return "insert"
+}
+
+// namedValues is a row's image as a JSON object, in the order of the columns.
+type namedValues struct {
+	table *change.Table
+	image change.Image
+	// keyOnly leaves out the other columns, whose values are unknown.
+	keyOnly bool
+}
+
+// MarshalJSON implements json.Marshaler.
+func (n namedValues) MarshalJSON() ([]byte, error) {
+	object, rest := []byte{'{'}, n.image
+	for i := range n.table.Columns {
+		var stored []byte
+		stored, rest = rest.Next()
+		if n.keyOnly && !slices.Contains(n.table.Key, i) {
+			continue
+		}
+		name, nameErr := marshalPlainly(n.table.Columns[i].Name)
+		value, err := marshalPlainly(readable.JSON(&n.table.Columns[i], stored))
+		if err := errors.Join(nameErr, err); err != nil {
+			return nil, err
+		}
+		if len(object) > 1 {
+			object = append(object, ',')
+		}
+		object = append(append(append(object, name...), ':'), value...)
+	}
+	return append(object, '}'), nil
 }
 
 // deadLetterFile holds one letter a line. It is opened for each, so the operator may move it away at any time.

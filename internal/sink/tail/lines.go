@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
-	"github.com/tailrace-cdc/tailrace/internal/engine"
+	"github.com/tailrace-cdc/tailrace/internal/readable"
 )
 
 // longestValue is how many bytes of a value are shown.
@@ -56,10 +56,10 @@ func appendRow(line []byte, row *change.Row) []byte {
 
 func valueText(column *change.Column, value []byte) string {
 	if len(value) <= longestValue {
-		return engine.ValueText(column, value)
+		return readable.Text(column, value)
 	}
 	// Cutting first would split a character, or a document in binary form.
-	text := engine.ValueText(column, value)
+	text := readable.Text(column, value)
 	return strings.ToValidUTF8(text[:min(len(text), longestValue)], "") + "...(" + strconv.Itoa(len(value)) + " bytes)"
 }
 

@@ -1,4 +1,4 @@
-package engine
+package readable
 
 import (
 	"fmt"
@@ -8,9 +8,9 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
-// ValueText returns a stored value for people to read: on one line, and with no control character.
-func ValueText(column *change.Column, value []byte) string {
-	switch v := readable(column, value).(type) {
+// Text returns a stored value for people to read: on one line, and with no control character.
+func Text(column *change.Column, value []byte) string {
+	switch v := JSON(column, value).(type) {
 	case nil:
 		return "NULL"
 	case string:
