@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -103,6 +104,21 @@ func (c *changefeed) call(ctx context.Context, work func(context.Context) error)
 		return errChangefeedClosed
 	}
 	return err
+}
+
+// callAlone is call for a comparison or a cutover, which cannot share a changefeed.
+func (c *changefeed) callAlone(ctx context.Context, work func(context.Context) error) error {
+	// One that was just interrupted takes a moment to end.
+	const grace = 3 * time.Second
+	select {
+	case c.alone <- struct{}{}:
+		defer func() { <-c.alone }()
+		return c.call(ctx, work)
+	case <-time.After(grace):
+		return fmt.Errorf("a verify or cutover of changefeed %s is under way; wait for its end", c.name)
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // close frees what the changefeed holds. It must not be running.

@@ -49,7 +49,7 @@ type CutoverResult struct {
 // Cutover ends a changefeed for good, once its tables have stopped changing and its target can take their place.
 // Until its last step it changes nothing but the target's counters, and afterwards it only reports that step.
 func (e *Engine) Cutover(ctx context.Context, request CutoverRequest, report func(CutoverEvent)) error {
-	c, cfg, err := e.findMigration(request.Changefeed)
+	c, cfg, err := e.findIntoMySQL(request.Changefeed)
 	if err != nil {
 		return err
 	}

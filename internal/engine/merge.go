@@ -31,7 +31,7 @@ func MergeTables(query TableQuery, pages []TablePage) TablePage {
 	return merged
 }
 
-// unquoted undoes backquoted.
+// unquoted undoes sqltext.QuoteName.
 func unquoted(text string) change.Name {
 	var parts [2]strings.Builder
 	part, inside := 0, false

@@ -6,15 +6,16 @@ import (
 	"testing"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/sqltext"
 )
 
 func TestPagesOfNodesMergeInTheOrderOfOne(t *testing.T) {
 	row := func(state, schema, table string) TableRow {
 		name := change.Name{Schema: schema, Table: table}
-		if got := unquoted(backquoted(name)); got != name {
+		if got := unquoted(sqltext.QuoteName(name)); got != name {
 			t.Errorf("%#v comes back as %#v", name, got)
 		}
-		return TableRow{Changefeed: "c", QuotedName: backquoted(name), TableStatus: TableStatus{Name: name.String(), State: state}}
+		return TableRow{Changefeed: "c", QuotedName: sqltext.QuoteName(name), TableStatus: TableStatus{Name: name.String(), State: state}}
 	}
 	all := []TableRow{
 		row("failing", "z", "z"), row("replicating", "`", "``.`"), row("replicating", "a", ""), row("replicating", "a", "z"),

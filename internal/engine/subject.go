@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/base/spelling"
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/sqltext"
 )
 
 // ErrName marks a command whose subject is not one changefeed or table of this process.
@@ -55,7 +55,7 @@ func findTable(text string, known []change.Name) (change.Name, error) {
 	spellings := make([]string, len(known))
 	for i, name := range known {
 		spellings[i] = name.String()
-		if (text == spellings[i] || text == backquoted(name)) && !slices.Contains(found, name) {
+		if (text == spellings[i] || text == sqltext.QuoteName(name)) && !slices.Contains(found, name) {
 			found = append(found, name)
 		}
 	}
@@ -65,7 +65,7 @@ func findTable(text string, known []change.Name) (change.Name, error) {
 	case 1:
 		return found[0], nil
 	}
-	return change.Name{}, fmt.Errorf("%w: %q fits several tables; write %s or %s", ErrName, text, backquoted(found[0]), backquoted(found[1]))
+	return change.Name{}, fmt.Errorf("%w: %q fits several tables; write %s or %s", ErrName, text, sqltext.QuoteName(found[0]), sqltext.QuoteName(found[1]))
 }
 
 func unknownTable(text string, known []change.Name, spellings []string) error {
@@ -87,12 +87,4 @@ func unknownName(complaint, text string, choices []string) error {
 		advice = fmt.Sprintf("did you mean %q?", meant)
 	}
 	return fmt.Errorf("%w: %s %q; %s", ErrName, complaint, text, advice)
-}
-
-func backquoted(name change.Name) string {
-	quote := func(text string) string { return "`" + strings.ReplaceAll(text, "`", "``") + "`" }
-	if name.IsDatabase() {
-		return quote(name.Schema)
-	}
-	return quote(name.Schema) + "." + quote(name.Table)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/sqltext"
 	"github.com/tailrace-cdc/tailrace/internal/sink"
 )
 
@@ -50,7 +51,7 @@ func (e *Engine) Tables(query TableQuery) (TablePage, error) {
 	names := sortedKeys(l.changefeeds)
 	if query.Changefeed != "" {
 		if l.changefeeds[query.Changefeed] == nil {
-			return TablePage{}, unknownName("no changefeed is named", query.Changefeed, names)
+			return TablePage{}, UnknownChangefeed(query.Changefeed, names)
 		}
 		names = []string{query.Changefeed}
 	}
@@ -74,7 +75,7 @@ func (e *Engine) Tables(query TableQuery) (TablePage, error) {
 }
 
 func (e *Engine) row(changefeed string, name change.Name, status TableStatus) TableRow {
-	return TableRow{changefeed, backquoted(name), slices.Contains(e.pauses.of(changefeed).Tables, name), status}
+	return TableRow{changefeed, sqltext.QuoteName(name), slices.Contains(e.pauses.of(changefeed).Tables, name), status}
 }
 
 // firstTables keeps the first few of many, so that an early page costs neither a list of all nor its sort.

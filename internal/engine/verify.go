@@ -43,7 +43,7 @@ type VerifyRequest struct {
 
 // Verify compares a changefeed's tables with its target's, in step with the stream.
 func (e *Engine) Verify(ctx context.Context, request VerifyRequest, report func(verify.Event)) error {
-	c, cfg, err := e.findMigration(request.Changefeed)
+	c, cfg, err := e.findIntoMySQL(request.Changefeed)
 	if err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func VerifyAtRest(ctx context.Context, cfg *config.Config, request VerifyRequest
 func IntoMySQL(cfg *config.Config, name string) (*config.Changefeed, error) {
 	feed := cfg.Changefeeds[name]
 	if feed == nil {
-		return nil, unknownName("no changefeed is named", name, sortedKeys(cfg.Changefeeds))
+		return nil, UnknownChangefeed(name, sortedKeys(cfg.Changefeeds))
 	}
 	if feed.Sink.URI.Scheme != config.SchemeMySQL {
 		return nil, fmt.Errorf("%w: changefeed %s does not write to MySQL, so its sink has no tables", ErrName, name)
@@ -78,25 +78,10 @@ func IntoMySQL(cfg *config.Config, name string) (*config.Changefeed, error) {
 	return feed, nil
 }
 
-func (e *Engine) findMigration(name string) (*changefeed, *config.Config, error) {
+func (e *Engine) findIntoMySQL(name string) (*changefeed, *config.Config, error) {
 	l := e.layout.Load()
 	_, err := IntoMySQL(l.config, name)
 	return l.changefeeds[name], l.config, err
-}
-
-// callAlone is call for a comparison or a cutover, which cannot share a changefeed.
-func (c *changefeed) callAlone(ctx context.Context, work func(context.Context) error) error {
-	// One that was just interrupted takes a moment to end.
-	const grace = 3 * time.Second
-	select {
-	case c.alone <- struct{}{}:
-		defer func() { <-c.alone }()
-		return c.call(ctx, work)
-	case <-time.After(grace):
-		return fmt.Errorf("a verify or cutover of changefeed %s is under way; wait for its end", c.name)
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
 
 func compare(ctx context.Context, cfg *config.Config, feed *config.Changefeed, driver source.Driver, pipeline verify.Pipeline, quota *memquota.Quota,
