@@ -182,8 +182,9 @@ func (s *state) end(outer context.Context) {
 		t.stopCopy()
 	}
 	mark, need := s.currentMark(), s.currentNeed()
+	isNew := s.markIsNew(mark)
 	s.mu.Unlock()
-	if outer.Err() == nil || !s.markIsNew(mark) {
+	if outer.Err() == nil || !isNew {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(outer), exitPatience)
