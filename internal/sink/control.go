@@ -203,7 +203,7 @@ func (s *state) settleOrders() {
 	var tables []*table
 	var next []Checkpoint
 	for t := range s.unsettled {
-		if t.busy || t.orderRetry.waiting() || len(tables) == describeBatch {
+		if t.busy || t.orderRetry.waiting() || len(tables) == checkpointsPerWrite {
 			continue
 		}
 		progress := Progress{Phase: Unknown, Position: s.events.Checkpoint().Position, Overwrite: t.checkpoint().inSink()}
@@ -250,13 +250,7 @@ func (s *state) storeOrders(next []Checkpoint) (map[change.Name]*Checkpoint, err
 		c.Overwrite = c.Overwrite && c.Phase != Removed
 		stored[c.Name], kept = &c, append(kept, c)
 	}
-	if len(kept) > 0 {
-		err = s.store(s.ctx, kept)
-	}
-	if err == nil && len(forget) > 0 {
-		err = s.Sink.Forget(s.ctx, forget)
-	}
-	return stored, err
+	return stored, s.storeAndForget(kept, forget)
 }
 
 func (s *state) orderSettled(t *table, stored *Checkpoint, err error) {

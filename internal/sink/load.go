@@ -53,8 +53,8 @@ func (m *Manager) load(ctx context.Context, fail context.CancelCauseFunc) (*stat
 
 // setAside returns the checkpoints of the changefeed's tables. That the others have left is stored before a
 // mark passes over their changes.
-func (s *state) setAside(checkpoints []Checkpoint) (kept []Checkpoint, err error) {
-	var left []Checkpoint
+func (s *state) setAside(checkpoints []Checkpoint) ([]Checkpoint, error) {
+	var kept, left []Checkpoint
 	var forget []change.Name
 	for _, c := range checkpoints {
 		switch {
@@ -69,15 +69,7 @@ func (s *state) setAside(checkpoints []Checkpoint) (kept []Checkpoint, err error
 			forget = append(forget, c.Name)
 		}
 	}
-	for some := range slices.Chunk(left, describeBatch) {
-		if err := s.store(s.ctx, some); err != nil {
-			return nil, err
-		}
-	}
-	if len(forget) > 0 {
-		err = s.Sink.Forget(s.ctx, forget)
-	}
-	return kept, err
+	return kept, s.storeAndForget(left, forget)
 }
 
 // firstRun fixes where the changefeed starts. The mark is stored last, so without one nothing counts.
@@ -91,10 +83,8 @@ func (m *Manager) firstRun(ctx context.Context, leftOver Stored) (Stored, error)
 	if err != nil {
 		return stored, fmt.Errorf("find where to start in the source: %w", err)
 	}
-	for some := range slices.Chunk(stored.Checkpoints, describeBatch) {
-		if err := m.store(ctx, some); err != nil {
-			return stored, err
-		}
+	if err := m.storeMany(ctx, stored.Checkpoints); err != nil {
+		return stored, err
 	}
 	m.Log.Info("starting the changefeed", zap.String("position", string(stored.Mark.Position)))
 	return stored, m.Sink.SaveMark(ctx, *stored.Mark)
@@ -133,27 +123,6 @@ func (m *Manager) startingPoint(ctx context.Context) (Stored, error) {
 		stored.Checkpoints = append(stored.Checkpoints, checkpoint)
 	}
 	return stored, nil
-}
-
-// store writes checkpoints without rows.
-func (m *Manager) store(ctx context.Context, checkpoints []Checkpoint) error {
-	checkpoints, err := concealed(m.Shapes, checkpoints)
-	if err != nil {
-		return err
-	}
-	return m.Sink.Begin(Group{
-		Safe:       func(change.Name) bool { return true },
-		Referenced: func(change.Name) []string { return nil },
-		Related:    func(change.Name) bool { return false },
-	}).Commit(ctx, checkpoints)
-}
-
-func namesOf(checkpoints []Checkpoint) []change.Name {
-	names := make([]change.Name, len(checkpoints))
-	for i := range checkpoints {
-		names[i] = checkpoints[i].Name
-	}
-	return names
 }
 
 // restore gives each table the later of its own position and the one that the mark vouches for.

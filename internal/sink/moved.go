@@ -1,8 +1,6 @@
 package sink
 
 import (
-	"slices"
-
 	"go.uber.org/zap"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -17,8 +15,8 @@ type Place struct {
 
 // restartMoved has the tables copied again that were written under another route. Under a new name that is a first
 // copy, as the rows there are not the changefeed's to overwrite. What the old name holds is left as it is.
-func (s *state) restartMoved(checkpoints []Checkpoint) (kept []Checkpoint, err error) {
-	var restarted []Checkpoint
+func (s *state) restartMoved(checkpoints []Checkpoint) ([]Checkpoint, error) {
+	var kept, restarted []Checkpoint
 	var forget []change.Name
 	for _, c := range checkpoints {
 		if c.Place == (Place{}) {
@@ -46,13 +44,5 @@ func (s *state) restartMoved(checkpoints []Checkpoint) (kept []Checkpoint, err e
 		c.Table, c.Place, c.Copy, c.Uncopied, c.Refusal, c.Within, c.Changes = nil, Place{}, Copy{}, false, "", change.Txn{}, 0
 		kept, restarted = append(kept, c), append(restarted, c)
 	}
-	for some := range slices.Chunk(restarted, describeBatch) {
-		if err := s.store(s.ctx, some); err != nil {
-			return nil, err
-		}
-	}
-	if len(forget) > 0 {
-		err = s.Sink.Forget(s.ctx, forget)
-	}
-	return kept, err
+	return kept, s.storeAndForget(restarted, forget)
 }

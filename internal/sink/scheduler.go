@@ -294,17 +294,3 @@ func (s *state) saveTask(g *group) *task {
 	}
 	return &task{tables: g.tables, run: func() (func(), error) { return s.storeAndAdopt(checkpoints) }}
 }
-
-// storeAndAdopt stores checkpoints without rows, and returns the outcome that takes them on.
-func (s *state) storeAndAdopt(checkpoints []Checkpoint) (func(), error) {
-	if err := s.store(s.ctx, checkpoints); err != nil {
-		return nil, err
-	}
-	return func() { s.adoptAll(checkpoints) }, nil
-}
-
-func (s *state) adoptAll(checkpoints []Checkpoint) {
-	for _, checkpoint := range checkpoints {
-		s.adopt(s.tables[checkpoint.Name], checkpoint)
-	}
-}

@@ -179,10 +179,8 @@ func (s *state) followRules(checkpoints []Checkpoint) error {
 			changed = append(changed, *c)
 		}
 	}
-	for some := range slices.Chunk(changed, describeBatch) {
-		if err := s.store(s.ctx, some); err != nil {
-			return fmt.Errorf("note the tables whose rules have changed: %w", err)
-		}
+	if err := s.storeMany(s.ctx, changed); err != nil {
+		return fmt.Errorf("note the tables whose rules have changed: %w", err)
 	}
 	return nil
 }
