@@ -1,10 +1,6 @@
 package sink
 
-import (
-	"time"
-
-	"github.com/tailrace-cdc/tailrace/internal/change"
-)
+import "time"
 
 // A group that starts on the first rows of a backlog takes the processor from the reader, and so gets only
 // small batches. A Streamer's groups therefore let the reader get ahead first.
@@ -16,13 +12,6 @@ const (
 	gatherShareOfQuota = 8
 	gatherPoll         = 10 * time.Millisecond
 )
-
-// Streamer is a sink that folds a batch and sends it piece by piece. It gets larger batches for the same grant.
-type Streamer interface {
-	// Streams reports whether, in place of twice the size of all its rows, the table needs buffers of only
-	// twice its largest row.
-	Streams(table *change.Table) bool
-}
 
 // gathering is the groups that wait for a fuller batch.
 type gathering struct {

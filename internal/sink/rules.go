@@ -1,7 +1,6 @@
 package sink
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,34 +9,12 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/config"
 )
 
-// ErrCopyAgain is Apply's answer to a change after which a shard's rows may differ from the source's. It has done
-// nothing, and is called again, without a Recover, with checkpoints that start the shard over.
-var ErrCopyAgain = errors.New("the shard must be copied again")
-
 // Rules is what a manager must know of a changefeed's rules. Renaming is left to the sink that it is given.
 type Rules interface {
 	Routing(name change.Name) config.Routing
 	// Hold returns why a statement must wait for approval, given what it does to one table, or nothing.
 	// The manager adds the statement to it.
 	Hold(ddl *change.DDL, effect change.Effect) string
-}
-
-// Wrapper is a sink that hands its work on to another, whose optional interfaces count as its own.
-type Wrapper interface {
-	Unwrap() Sink
-}
-
-// As returns the outermost of a sink's layers that is a T, provided that the innermost is one.
-func As[T any](s Sink) (layer T, ok bool) {
-	if wrapper, wraps := s.(Wrapper); wraps {
-		if layer, ok = As[T](wrapper.Unwrap()); !ok {
-			return layer, false
-		}
-	}
-	if own, able := s.(T); able {
-		return own, true
-	}
-	return layer, ok
 }
 
 func (m *Manager) routing(name change.Name) config.Routing {

@@ -18,6 +18,9 @@ var (
 	// ErrUncreatable marks a failure of Prepare that leaves the sink without the table. DDL at the source, which may
 	// be the remedy, then need not wait for it.
 	ErrUncreatable = errors.New("the sink cannot have this definition")
+	// ErrCopyAgain is Apply's answer to a change after which a shard's rows may differ from the source's. It has done
+	// nothing, and is called again, without a Recover, with checkpoints that start the shard over.
+	ErrCopyAgain = errors.New("the shard must be copied again")
 )
 
 // Sink delivers one changefeed's changes and keeps its checkpoints. Calls for different tables may be
@@ -77,6 +80,32 @@ type Bequeather interface {
 // FaultJudge is a sink that can tell faults that end by themselves, such as a deadlock, from lasting ones.
 type FaultJudge interface {
 	Passing(err error) bool
+}
+
+// Streamer is a sink that folds a batch and sends it piece by piece. It gets larger batches for the same grant.
+type Streamer interface {
+	// Streams reports whether, in place of twice the size of all its rows, the table needs buffers of only
+	// twice its largest row.
+	Streams(table *change.Table) bool
+}
+
+// Wrapper is a sink that hands its work on to another, whose optional interfaces count as its own. So those
+// are looked for with [As], and never by a type assertion.
+type Wrapper interface {
+	Unwrap() Sink
+}
+
+// As returns the outermost of a sink's layers that is a T, provided that the innermost is one.
+func As[T any](s Sink) (layer T, ok bool) {
+	if wrapper, wraps := s.(Wrapper); wraps {
+		if layer, ok = As[T](wrapper.Unwrap()); !ok {
+			return layer, false
+		}
+	}
+	if own, able := s.(T); able {
+		return own, true
+	}
+	return layer, ok
 }
 
 // Purpose says why a table is being prepared.
