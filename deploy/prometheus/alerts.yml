@@ -33,7 +33,7 @@ groups:
           summary: Changefeed {{ $labels.changefeed }} has {{ $value }} stuck table(s). `tailrace status` gives cause and remedy.
 
       - alert: TailraceDiskQuotaFilling
-        expr: tailrace_disk_used_bytes / tailrace_disk_limit_bytes > 0.8
+        expr: tailrace_disk_used_bytes / tailrace_disk_quota_bytes > 0.8
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -52,7 +52,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'tailrace_disk_used_bytes{instance="quota"}', values: 900x15}
-      - {series: 'tailrace_disk_limit_bytes{instance="quota"}', values: 1000x15}
+      - {series: 'tailrace_disk_quota_bytes{instance="quota"}', values: 1000x15}
       - {series: 'tailrace_disk_available_bytes{instance="quota"}', values: 2147483648x15}
       - {series: 'tailrace_disk_used_bytes{instance="backlog"}', values: 96636764160x15}
       - {series: 'tailrace_disk_available_bytes{instance="backlog"}', values: 10737418240x15}

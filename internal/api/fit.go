@@ -14,7 +14,7 @@ import (
 
 const misfitRemedy = "reload it if you have edited the file, or give each file its own `listen`"
 
-// fit is how much of a route must be as in the file.
+// fit is how much of what a changefeed carries must be as in the file.
 type fit int
 
 const (
@@ -30,7 +30,7 @@ func (c *Client) confirm(ctx context.Context, changefeed string, needed fit) err
 	}
 	for _, running := range summary.Changefeeds {
 		if running.Name == changefeed {
-			return c.checkRoute(changefeed, running.Route, needed)
+			return c.checkCarries(changefeed, running.Carries, needed)
 		}
 	}
 	return nil
@@ -60,19 +60,19 @@ func (c *Client) checkChangefeeds(status engine.Status) error {
 		if i < 0 {
 			return fmt.Errorf("the process at %s does not run changefeed %s; %s", c.config.Listen, name, misfitRemedy)
 		}
-		if err := c.checkRoute(name, status.Changefeeds[i].Route, sameServers); err != nil {
+		if err := c.checkCarries(name, status.Changefeeds[i].Carries, sameServers); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *Client) checkRoute(name string, running engine.Route, needed fit) error {
+func (c *Client) checkCarries(name string, running engine.Carries, needed fit) error {
 	if c.config.Changefeeds[name] == nil || running.From == "" { // a node may know nothing of another's changefeed
 		return nil
 	}
 	var misfit string
-	switch own := engine.RouteOf(c.config, name); {
+	switch own := engine.CarriesOf(c.config, name); {
 	case own.From != running.From || own.To != running.To:
 		misfit = fmt.Sprintf("from %s to %s, but this file from %s to %s", running.From, running.To, own.From, own.To)
 	case needed == sameTables && !slices.Equal(own.Tables, running.Tables):

@@ -416,7 +416,7 @@ components:
     State:
       type: string
       enum: [stopped, failing, retrying, paused, copying, indexing, catching-up, queued, waiting, replicating]
-    Route:
+    Carries:
       type: object
       description: What a changefeed carries where. It holds no login and no path.
       required: [from, to, tables]
@@ -446,11 +446,11 @@ components:
               error: {type: string, description: Why it did not answer.}
     Changefeed:
       type: object
-      required: [name, route, cut_over, paused, tables]
+      required: [name, carries, cut_over, paused, tables]
       properties:
         name: {type: string}
         node: {type: string, description: "In a cluster, the one that has it."}
-        route: {$ref: "#/components/schemas/Route"}
+        carries: {$ref: "#/components/schemas/Carries"}
         cut_over: {type: boolean, description: "It has ended for good, which error tells of, and is no fault."}
         paused: {type: boolean, description: As a whole.}
         error: {type: string, description: Of the whole changefeed.}
@@ -501,13 +501,13 @@ components:
             available_bytes: {type: integer, description: "On the file system of data-dir; in a cluster, on the fullest."}
     ChangefeedSummary:
       type: object
-      required: [name, source, sink, route, running, cut_over, paused, tables, lag_seconds, rows_per_second, backlog_bytes, rows_delivered, rows_copied, failures]
+      required: [name, source, sink, carries, running, cut_over, paused, tables, lag_seconds, rows_per_second, backlog_bytes, rows_delivered, rows_copied, failures]
       properties:
         name: {type: string}
         node: {type: string, description: "In a cluster, the one that has it."}
         source: {type: string}
         sink: {type: string, description: The scheme of its URI.}
-        route: {$ref: "#/components/schemas/Route"}
+        carries: {$ref: "#/components/schemas/Carries"}
         running: {type: boolean, description: It has its checkpoints and reads the log.}
         cut_over: {type: boolean, description: "It has ended for good, which error tells of, and is no fault."}
         paused: {type: boolean}
@@ -525,11 +525,11 @@ components:
         failures: {type: integer}
     Sample:
       type: object
-      required: [time, lag_seconds, rows_per_second, copied_rows_per_second, process_bytes, buffered_bytes]
+      required: [time, lag_seconds, rows_delivered_per_second, rows_copied_per_second, process_bytes, buffered_bytes]
       properties:
         time: {type: integer, description: Unix milliseconds.}
         lag_seconds: {type: number}
-        rows_per_second: {type: number, description: "Row changes, since the sample before."}
-        copied_rows_per_second: {type: number}
+        rows_delivered_per_second: {type: number, description: "Row changes, since the sample before."}
+        rows_copied_per_second: {type: number}
         process_bytes: {type: integer}
         buffered_bytes: {type: integer}

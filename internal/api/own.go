@@ -81,18 +81,18 @@ func (o *own) Reload(ctx context.Context) (engine.Reloaded, error) { return o.re
 // absentStatus stands in for a changefeed that no node tells of.
 func absentStatus(view cluster.View, name string, why error) engine.ChangefeedStatus {
 	s := absentSummary(view, name, why)
-	return engine.ChangefeedStatus{Name: name, Node: s.Node, Route: s.Route, Paused: s.Paused, Error: s.Error, Tables: []engine.TableStatus{}}
+	return engine.ChangefeedStatus{Name: name, Node: s.Node, Carries: s.Carries, Paused: s.Paused, Error: s.Error, Tables: []engine.TableStatus{}}
 }
 
 func absentSummary(view cluster.View, name string, why error) engine.ChangefeedSummary {
 	s := engine.ChangefeedSummary{
-		Name: name, Route: engine.Route{Tables: []string{}}, Paused: view.Paused(name), Error: why.Error(), Tables: map[string]int{},
+		Name: name, Carries: engine.Carries{Tables: []string{}}, Paused: view.Paused(name), Error: why.Error(), Tables: map[string]int{},
 	}
 	if owner, owned := view.Owner(name); owned {
 		s.Node = owner.Name
 	}
 	if feed := view.Config.Changefeeds[name]; feed != nil {
-		s.Source, s.Sink, s.Route = feed.Source, feed.Sink.URI.Scheme, engine.RouteOf(view.Config, name)
+		s.Source, s.Sink, s.Carries = feed.Source, feed.Sink.URI.Scheme, engine.CarriesOf(view.Config, name)
 	}
 	return s
 }

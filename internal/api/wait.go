@@ -71,7 +71,7 @@ func (o *own) wait(ctx context.Context, digest string, giveUp bool) (engine.Stat
 	for _, name := range names {
 		if view.Runs(name) {
 			status.Changefeeds = append(status.Changefeeds, engine.ChangefeedStatus{
-				Name: name, Node: view.Self, Route: engine.RouteOf(view.Config, name), Tables: []engine.TableStatus{},
+				Name: name, Node: view.Self, Carries: engine.CarriesOf(view.Config, name), Tables: []engine.TableStatus{},
 			})
 		}
 	}

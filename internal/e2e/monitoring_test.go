@@ -140,7 +140,7 @@ func TestLagGrowsOnAfterABacklogIsDiscarded(t *testing.T) {
 		l.fill("held", 250, fmt.Sprintf("n + %d, RANDOM_BYTES(1000)", batch*250))
 	}
 	until(t, "the backlog is discarded", func() bool { return strings.Contains(p.log(), "discard") })
-	until(t, "the log is read to its end", func() bool { return p.metrics()[`tailrace_source_rows_total{source="main"}`] >= 60*250 })
+	until(t, "the log is read to its end", func() bool { return p.metrics()[`tailrace_source_rows_read_total{source="main"}`] >= 60*250 })
 	lag := p.reports(f)["held"].Lag
 	p.awaitReport(f, "held", "lags ever more", func(r tableReport) bool { return r.Lag > lag+1 })
 }

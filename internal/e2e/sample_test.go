@@ -53,7 +53,7 @@ func resumeFromSample(t *testing.T, dir string) {
 	p.command("resume", toFile.name).require(0)
 	p.wait()
 	l.requireEqual()
-	if copied := p.metrics()[`tailrace_changefeed_copied_rows_total{changefeed="to-mysql"}`]; copied == 0 || copied >= sampleArchiveRows {
+	if copied := p.metrics()[`tailrace_changefeed_rows_copied_total{changefeed="to-mysql"}`]; copied == 0 || copied >= sampleArchiveRows {
 		t.Errorf("%v rows were copied, want only the rest of archive", copied)
 	}
 	var changes []string

@@ -63,8 +63,8 @@ func AddHistory(samples, other []Sample) {
 		}
 		o := other[later-1]
 		s.LagSeconds = max(s.LagSeconds, o.LagSeconds)
-		s.RowsPerSecond += o.RowsPerSecond
-		s.CopiedRowsPerSecond += o.CopiedRowsPerSecond
+		s.RowsDeliveredPerSecond += o.RowsDeliveredPerSecond
+		s.RowsCopiedPerSecond += o.RowsCopiedPerSecond
 		s.ProcessBytes += o.ProcessBytes
 		s.BufferedBytes += o.BufferedBytes
 	}

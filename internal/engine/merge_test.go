@@ -31,9 +31,9 @@ func TestPagesOfNodesMergeInTheOrderOfOne(t *testing.T) {
 }
 
 func TestANodesSampleCountsUntilItsNextOrTillItIsOld(t *testing.T) {
-	samples := []Sample{{Time: 1000, RowsPerSecond: 1}, {Time: 3000, RowsPerSecond: 1, LagSeconds: 9}, {Time: 5000}, {Time: 900_000}}
-	AddHistory(samples, []Sample{{Time: 2000, RowsPerSecond: 10, LagSeconds: 2}, {Time: 4000, LagSeconds: 3, ProcessBytes: 7}})
-	want := []Sample{{Time: 1000, RowsPerSecond: 1}, {Time: 3000, RowsPerSecond: 11, LagSeconds: 9}, {Time: 5000, LagSeconds: 3, ProcessBytes: 7}, {Time: 900_000}}
+	samples := []Sample{{Time: 1000, RowsDeliveredPerSecond: 1}, {Time: 3000, RowsDeliveredPerSecond: 1, LagSeconds: 9}, {Time: 5000}, {Time: 900_000}}
+	AddHistory(samples, []Sample{{Time: 2000, RowsDeliveredPerSecond: 10, LagSeconds: 2}, {Time: 4000, LagSeconds: 3, ProcessBytes: 7}})
+	want := []Sample{{Time: 1000, RowsDeliveredPerSecond: 1}, {Time: 3000, RowsDeliveredPerSecond: 11, LagSeconds: 9}, {Time: 5000, LagSeconds: 3, ProcessBytes: 7}, {Time: 900_000}}
 	if !reflect.DeepEqual(samples, want) {
 		t.Errorf("got %+v, want %+v", samples, want)
 	}

@@ -25,23 +25,23 @@ func (m metric) emit(out chan<- prometheus.Metric, value float64, labels ...stri
 
 // Labels hold only names from the configuration and from fixed lists, so the series do not grow with the tables.
 var (
-	rowsRead       = counter("source_rows_total", "Row changes read from the source's log.", "source")
+	rowsRead       = counter("source_rows_read_total", "Row changes read from the source's log.", "source")
 	reconnects     = counter("source_reconnects_total", "Times that reading the source's log failed.", "source")
 	walBytes       = gauge("source_wal_bytes", "Size of the source's write-ahead log in data-dir.", "source")
 	heldLog        = gauge("source_held_log_bytes", "WAL that a PostgreSQL source keeps for the slot.", "source")
 	logRetention   = gauge("source_log_retention_seconds", "How long the source keeps its log; +Inf if it does not delete it by age.", "source")
 	changefeedInfo = gauge("changefeed_info", "Always 1; the labels give the source and the kind of sink.", "changefeed", "source", "sink")
 	changefeedUp   = gauge("changefeed_up", "1 if the changefeed has its checkpoints and reads the log, else 0.", "changefeed")
-	rowsDelivered  = counter("changefeed_rows_total", "Row changes that the sink has committed.", "changefeed")
-	rowsCopied     = counter("changefeed_copied_rows_total", "Copied rows that the sink has committed.", "changefeed")
+	rowsDelivered  = counter("changefeed_rows_delivered_total", "Row changes that the sink has committed.", "changefeed")
+	rowsCopied     = counter("changefeed_rows_copied_total", "Copied rows that the sink has committed.", "changefeed")
 	failures       = counter("changefeed_failures_total", "Failed deliveries and reads of tables.", "changefeed")
 	lag            = gauge("changefeed_lag_seconds", "How far the slowest table is behind the source.", "changefeed")
 	backlog        = gauge("changefeed_backlog_bytes", "Changes that are read and not yet delivered.", "changefeed")
 	tables         = gauge("changefeed_tables", "Tables in each state.", "changefeed", "state")
-	memoryUsed     = gauge("memory_used_bytes", "Buffered bytes in each share of memory-quota.", "share")
-	memoryLimit    = gauge("memory_limit_bytes", "Size of each share of memory-quota.", "share")
+	memoryBuffered = gauge("memory_buffered_bytes", "Buffered bytes in each share of memory-quota.", "share")
+	memoryQuota    = gauge("memory_quota_bytes", "Size of each share of memory-quota.", "share")
 	diskUsed       = gauge("disk_used_bytes", "Size of data-dir.")
-	diskLimit      = gauge("disk_limit_bytes", "The disk-quota, if there is one.")
+	diskQuota      = gauge("disk_quota_bytes", "The disk-quota, if there is one.")
 	diskAvailable  = gauge("disk_available_bytes", "Free space on the file system of data-dir.")
 )
 
@@ -64,13 +64,13 @@ func (e *Engine) Collect(out chan<- prometheus.Metric) {
 		c.collect(out)
 	}
 	for name, share := range e.memoryShares(l) {
-		memoryUsed.emit(out, float64(share.used), name)
-		memoryLimit.emit(out, float64(share.limit), name)
+		memoryBuffered.emit(out, float64(share.used), name)
+		memoryQuota.emit(out, float64(share.limit), name)
 	}
 	disk := e.diskUse(l)
 	diskUsed.emit(out, float64(disk.Used))
 	if disk.Quota > 0 {
-		diskLimit.emit(out, float64(disk.Quota))
+		diskQuota.emit(out, float64(disk.Quota))
 	}
 	if disk.Available != nil {
 		diskAvailable.emit(out, float64(*disk.Available))

@@ -28,12 +28,12 @@ const (
 
 // Sample is the whole process at one moment. Its rates are averages since the sample before.
 type Sample struct {
-	Time                int64   `json:"time"` // Unix milliseconds
-	LagSeconds          float64 `json:"lag_seconds"`
-	RowsPerSecond       float64 `json:"rows_per_second"`
-	CopiedRowsPerSecond float64 `json:"copied_rows_per_second"`
-	ProcessBytes        int64   `json:"process_bytes"`
-	BufferedBytes       int64   `json:"buffered_bytes"`
+	Time                   int64   `json:"time"` // Unix milliseconds
+	LagSeconds             float64 `json:"lag_seconds"`
+	RowsDeliveredPerSecond float64 `json:"rows_delivered_per_second"`
+	RowsCopiedPerSecond    float64 `json:"rows_copied_per_second"`
+	ProcessBytes           int64   `json:"process_bytes"`
+	BufferedBytes          int64   `json:"buffered_bytes"`
 }
 
 // Monitor keeps what an engine cannot tell at once: its last hour, and how long the sources keep their logs.
@@ -109,8 +109,8 @@ func sampleOf(before, after Summary, now time.Time, elapsed time.Duration) Sampl
 	sample := Sample{Time: now.UnixMilli(), ProcessBytes: after.Memory.Process, BufferedBytes: after.Memory.Buffered}
 	for _, c := range after.Changefeeds {
 		sample.LagSeconds = max(sample.LagSeconds, c.LagSeconds)
-		sample.RowsPerSecond += rate(earlier[c.Name].RowsDelivered, c.RowsDelivered)
-		sample.CopiedRowsPerSecond += rate(earlier[c.Name].RowsCopied, c.RowsCopied)
+		sample.RowsDeliveredPerSecond += rate(earlier[c.Name].RowsDelivered, c.RowsDelivered)
+		sample.RowsCopiedPerSecond += rate(earlier[c.Name].RowsCopied, c.RowsCopied)
 	}
 	return sample
 }

@@ -23,7 +23,7 @@ func TestHistoryKeepsOneHourInOrder(t *testing.T) {
 func TestRatesLastThroughAChangefeedsRestart(t *testing.T) {
 	before := Summary{Changefeeds: []ChangefeedSummary{{Name: "steady", RowsDelivered: 100}, {Name: "restarted", RowsDelivered: 900}, {Name: "removed", RowsCopied: 7}}}
 	after := Summary{Changefeeds: []ChangefeedSummary{{Name: "steady", RowsDelivered: 120, LagSeconds: 3}, {Name: "restarted", RowsDelivered: 4, RowsCopied: 8, LagSeconds: 1}}}
-	want := Sample{Time: 5, LagSeconds: 3, RowsPerSecond: 12, CopiedRowsPerSecond: 4}
+	want := Sample{Time: 5, LagSeconds: 3, RowsDeliveredPerSecond: 12, RowsCopiedPerSecond: 4}
 	if got := sampleOf(before, after, time.UnixMilli(5), 2*time.Second); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

@@ -15,7 +15,7 @@ type Status struct {
 type ChangefeedStatus struct {
 	Name    string        `json:"name"`
 	Node    string        `json:"node,omitempty"` // in a cluster
-	Route   Route         `json:"route"`
+	Carries Carries       `json:"carries"`
 	CutOver bool          `json:"cut_over"` // it has ended for good, which Error tells of, and is no fault
 	Paused  bool          `json:"paused"`   // as a whole
 	Error   string        `json:"error,omitempty"`
@@ -44,7 +44,7 @@ func (e *Engine) Status() Status {
 	for _, name := range sortedKeys(l.changefeeds) {
 		own := l.changefeeds[name].manager.Status()
 		feed := ChangefeedStatus{
-			Name: name, Route: RouteOf(l.config, name), CutOver: cutOver(own), Paused: e.pauses.of(name).All,
+			Name: name, Carries: CarriesOf(l.config, name), CutOver: cutOver(own), Paused: e.pauses.of(name).All,
 			Error: message(own.Err), Tables: make([]TableStatus, len(own.Tables)),
 		}
 		for i, t := range own.Tables {

@@ -18,11 +18,11 @@ type Summary struct {
 
 // ChangefeedSummary is the totals of one changefeed.
 type ChangefeedSummary struct {
-	Name   string `json:"name"`
-	Node   string `json:"node,omitempty"` // in a cluster
-	Source string `json:"source"`
-	Sink   string `json:"sink"` // the scheme of its URI
-	Route  Route  `json:"route"`
+	Name    string  `json:"name"`
+	Node    string  `json:"node,omitempty"` // in a cluster
+	Source  string  `json:"source"`
+	Sink    string  `json:"sink"` // the scheme of its URI
+	Carries Carries `json:"carries"`
 	// Running says that it has its checkpoints and reads the log, whatever single tables do.
 	Running       bool           `json:"running"`
 	CutOver       bool           `json:"cut_over"` // it has ended for good, which Error tells of, and is no fault
@@ -80,7 +80,7 @@ func (e *Engine) summarize(l *layout) []ChangefeedSummary {
 	for _, name := range sortedKeys(l.changefeeds) {
 		c, cfg := l.changefeeds[name], l.config.Changefeeds[name]
 		s := ChangefeedSummary{
-			Name: name, Source: cfg.Source, Sink: cfg.Sink.URI.Scheme, Route: RouteOf(l.config, name),
+			Name: name, Source: cfg.Source, Sink: cfg.Sink.URI.Scheme, Carries: CarriesOf(l.config, name),
 			Paused: e.pauses.of(name).All, Tables: map[string]int{},
 		}
 		status := c.manager.Survey(func(t sink.TableStatus) {

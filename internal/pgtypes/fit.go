@@ -148,7 +148,7 @@ func (f *Fitter) refusal(image change.Image, at int, cause error) error {
 	}
 	column := &f.table.Columns[at]
 	return fmt.Errorf("MySQL's %s cannot hold %s, which %s of %s has in the column %s: %w; %s",
-		TypeText(column), show(at), row, f.table.Name, column.Name, cause, remedy)
+		TypeText(column), show(at), row, f.table.SourceName(), column.Name, cause, remedy)
 }
 
 // fault returns why a MySQL column cannot store a value, or nil.

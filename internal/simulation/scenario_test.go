@@ -65,7 +65,7 @@ func TestFailingTableDelaysNoOtherAndHoldsNoGrant(t *testing.T) {
 		w.flood(w.config.MemoryQuota, stuck, healthy)
 		w.expectCurrent(target, healthy)
 		w.expectState(stuck, "failing", "the table is locked")
-		if used := w.gauges(w.process)["memory_used_bytes"]["sinks"]; used != 0 {
+		if used := w.gauges(w.process)["memory_buffered_bytes"]["sinks"]; used != 0 {
 			w.failf("a failed table holds %d bytes", used)
 		}
 		lift()

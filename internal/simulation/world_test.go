@@ -164,8 +164,8 @@ func (w *world) gauges(p *process) map[string]map[string]int64 {
 func (w *world) checkBounds(p *process) {
 	slack := map[string]int64{"stream": 512 << 10, "copies": 512 << 10, "sinks": int64(len(w.targets)) * 768 << 10}
 	gauges := w.gauges(p)
-	limits := gauges["memory_limit_bytes"]
-	for share, used := range gauges["memory_used_bytes"] {
+	limits := gauges["memory_quota_bytes"]
+	for share, used := range gauges["memory_buffered_bytes"] {
 		if used < 0 || used > limits[share]+slack[share] {
 			w.failf("the share of %s counts %d bytes of %d", share, used, limits[share])
 		}
@@ -188,7 +188,7 @@ func (w *world) stop() {
 	if took := time.Since(began); took > 15*time.Second {
 		w.failf("stopping took %s", took)
 	}
-	for share, used := range w.gauges(p)["memory_used_bytes"] {
+	for share, used := range w.gauges(p)["memory_buffered_bytes"] {
 		if used != 0 {
 			w.failf("the share of %s counts %d bytes at rest", share, used)
 		}

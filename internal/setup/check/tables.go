@@ -112,6 +112,9 @@ func (f *feed) keylessCosts(keyless []*change.Table, ofCopy string) string {
 			return len(chosen) == 0
 		}) {
 			costs = append(costs, "messages have no key")
+			if m := f.config.Sink.Messages; m.Flatten && (m.FlattenDeletes == config.DeletesTombstone || m.FlattenDeletes == config.DeletesToTombstone) {
+				costs = append(costs, "its deletes are lost unless flatten-deletes is rewrite")
+			}
 		}
 	}
 	if f.config.Start == config.StartSnapshot {

@@ -110,8 +110,8 @@ const lag = new Chart({
   headline: sample => format.duration(sample.lag_seconds),
 });
 const throughput = new Chart({
-  title: 'Throughput', series: {rows_per_second: 'stream', copied_rows_per_second: 'copy'}, format: format.count, top: decimalTop, least: 10,
-  headline: sample => `${format.count(sample.rows_per_second + sample.copied_rows_per_second)}/s`,
+  title: 'Throughput', series: {rows_delivered_per_second: 'stream', rows_copied_per_second: 'copy'}, format: format.count, top: decimalTop, least: 10,
+  headline: sample => `${format.count(sample.rows_delivered_per_second + sample.rows_copied_per_second)}/s`,
 });
 const memory = new Chart({
   title: 'Memory', series: {process_bytes: 'process', buffered_bytes: 'reserved'}, format: format.bytes, top: binaryTop, least: 1 << 20,
