@@ -84,11 +84,16 @@ func (j *journal) append(span *change.Span, installed []tracked, blocks []*chang
 	return err
 }
 
+// abort undoes the open transaction's pieces. The next checkpoint must cover them, as the catalog that it stores
+// may no longer have their tables.
 func (j *journal) abort() error {
 	if j == nil {
 		return nil
 	}
-	_, err := j.log.Append(wal.Record{EndsTransaction: true, Done: func() {}})
+	lsn, err := j.log.Append(wal.Record{EndsTransaction: true})
+	if err == nil {
+		j.whole = lsn
+	}
 	return err
 }
 

@@ -179,7 +179,10 @@ func (r *reader) Abort() error {
 		return nil
 	}
 	r.split = false
-	return r.check(errors.Join(s.sorter.Rollback(), s.journal.abort()))
+	err := s.sorter.Rollback()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return r.check(errors.Join(err, s.journal.abort()))
 }
 
 // abandon ends the connection's work. Whole transactions that were not cut are simply read again.
