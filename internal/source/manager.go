@@ -20,7 +20,6 @@ package source
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -120,7 +119,7 @@ func (m *Manager) replay(ctx context.Context) (restored bool, err error) {
 	replayer := &replayer{ctx: ctx, stream: m.main}
 	log, report, err := wal.Open(ctx, options, replayer)
 	if err != nil {
-		return false, fmt.Errorf("open the wal: %w", err)
+		return false, err
 	}
 	m.main.journal = &journal{log: log, whole: log.Last(), position: m.main.resolved.Source, quiet: quietRecordInterval}
 	if m.options.SoleCopy {
