@@ -3,6 +3,7 @@ package rowfilter
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -237,6 +238,10 @@ func (f *Filter) compare(left sqlparser.Expr, operator sqlparser.ComparisonExprO
 	return &sqlparser.ComparisonExpr{Left: sides[0], Operator: operator, Right: sides[1]}, nil
 }
 
+// wholeYear matches the constants that MySQL surely compares with a YEAR as they are. It takes 24.0 or 20 + 4 for 2024,
+// and '0' for 2000.
+var wholeYear = regexp.MustCompile(`^(0|0000|'0000'|[1-9]\d{3}|'[1-9]\d{3}')$`)
+
 func (f *Filter) isYear(expr sqlparser.Expr) bool {
 	column := f.columnOf(expr)
 	return column != nil && column.Type == change.Year
@@ -252,8 +257,8 @@ func (f *Filter) adaptOperand(subject sqlparser.Expr, subjectType sqltypes.Type,
 	literal, _ := operand.(*sqlparser.Literal)
 	switch {
 	case sqltypes.IsNull(operandType):
-	case f.isYear(subject) && literal != nil && len(literal.Val) != 4 && literal.Val != "0":
-		return nil, fmt.Errorf("write the year %s with four digits", sqlparser.String(literal))
+	case f.isYear(subject) && len(columnsIn(operand)) == 0 && !wholeYear.MatchString(sqlparser.String(operand)):
+		return nil, fmt.Errorf("write the year %s as a number of four digits, such as 2024", f.shown(operand))
 	case sqltypes.IsDateOrTime(subjectType) && isString(operand):
 		return f.timeLiteral(subjectType, literal.Val)
 	case sqltypes.IsDateOrTime(subjectType) && (!sqltypes.IsDateOrTime(operandType) || (subjectType == sqltypes.Time) != (operandType == sqltypes.Time)):
