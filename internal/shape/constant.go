@@ -66,15 +66,15 @@ func storedString(column *change.Column, text string) ([]byte, error) {
 	if isText(column) {
 		stored, fits = mysqlddl.EncodeText(text, column.Charset)
 	}
-	length := len(stored)
+	length, unit := len(stored), "bytes"
 	if column.Type == change.Char || column.Type == change.VarChar {
-		length = utf8.RuneCountInString(text)
+		length, unit = utf8.RuneCountInString(text), "characters"
 	}
 	switch {
 	case !fits:
 		return nil, fmt.Errorf("its character set, %s, lacks a character of the constant", column.Charset)
 	case int64(length) > column.Length:
-		return nil, fmt.Errorf("the constant is longer than its %d", column.Length)
+		return nil, fmt.Errorf("the constant is longer than its %d %s", column.Length, unit)
 	case column.Type == change.Binary:
 		stored = append(stored, make([]byte, int(column.Length)-length)...)
 	}

@@ -69,7 +69,7 @@ func (s *Shape) Hide(row *change.Row, arena *Arena) {
 }
 
 func (s *Shape) filter(row *change.Row) (delivered bool, err error) {
-	if row.KeyOnly && s.NeedsOldValues() {
+	if row.KeyOnly && s.needsOldValues() {
 		return false, errPartial
 	}
 	if row.Partial && !row.KeyOnly {

@@ -203,8 +203,8 @@ func (s *Shape) Conditions() []string {
 	return s.conditions
 }
 
-// NeedsOldValues reports whether the row filter reads more of a changed row than its key.
-func (s *Shape) NeedsOldValues() bool {
+// needsOldValues reports whether the row filter reads more of a changed row than its key.
+func (s *Shape) needsOldValues() bool {
 	return s != nil && slices.ContainsFunc(s.filters, func(f *rowfilter.Filter) bool {
 		return slices.ContainsFunc(f.Reads(), func(i int) bool { return !slices.Contains(s.source.Key, i) })
 	})

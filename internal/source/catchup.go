@@ -25,9 +25,8 @@ type catchUp struct{ *stream }
 
 // members are the subscriptions of a catch-up stream.
 type members struct {
-	mu    sync.Mutex
-	all   map[*Subscription]*membership
-	ended bool
+	mu  sync.Mutex
+	all map[*Subscription]*membership
 }
 
 type membership struct {
@@ -65,12 +64,10 @@ func (ms *members) remove(subscription *Subscription) {
 	}
 }
 
-// endIfEmpty reports whether the stream has ended, after which nobody may rely on it.
-func (ms *members) endIfEmpty() bool {
+func (ms *members) empty() bool {
 	ms.mu.Lock()
 	defer ms.mu.Unlock()
-	ms.ended = ms.ended || len(ms.all) == 0
-	return ms.ended
+	return len(ms.all) == 0
 }
 
 // catchUp fills in the missing subscriptions from new catch-up streams. Each feed's request gets its own,
@@ -86,7 +83,7 @@ func (f *Feed) catchUp(ctx context.Context, requests []request, subscriptions []
 		if len(missing) == 0 {
 			return nil
 		}
-		oldest := slices.MinFunc(missing, func(a, b request) int { return comparePoints(a.point, b.point) })
+		oldest := oldestRequest(missing)
 		if oldest.Bundle != 0 && slices.ContainsFunc(missing, func(r request) bool { return r.Bundle == oldest.Bundle && !r.point.Contains(oldest.point) }) {
 			return fmt.Errorf("tables that are delivered together stand at positions that cannot be ordered, such as %s at %s", oldest.Name, oldest.Position)
 		}
@@ -148,7 +145,7 @@ func (f *Feed) launchCatchUp(c *catchUp) bool {
 func (c *catchUp) supervise(ctx context.Context) error {
 	ticker := time.NewTicker(handOverInterval)
 	defer ticker.Stop()
-	for !c.members.endIfEmpty() {
+	for !c.members.empty() {
 		goal := c.manager.main.sorter.Resolved().Source
 		select {
 		case <-ticker.C:

@@ -1,6 +1,8 @@
 package source
 
 import (
+	"slices"
+
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/sorter"
 )
@@ -28,6 +30,11 @@ type Resume struct {
 type request struct {
 	Resume
 	point Point
+}
+
+// oldestRequest takes at least one.
+func oldestRequest(requests []request) request {
+	return slices.MinFunc(requests, func(a, b request) int { return comparePoints(a.point, b.point) })
 }
 
 // points parses positions, each once: thousands of tables share a few.

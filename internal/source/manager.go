@@ -164,7 +164,7 @@ func (m *Manager) place(ctx context.Context, restored bool) error {
 	}
 	start := m.furthestNeed()
 	if start == nil || m.keeper != nil { // nil if all have left meanwhile
-		start = slices.MinFunc(wanted, func(a, b request) int { return comparePoints(a.point, b.point) }).point
+		start = oldestRequest(wanted).point
 	}
 	return m.main.start(start)
 }
@@ -176,7 +176,7 @@ func (m *Manager) furthestNeed() (furthest Point) {
 		if len(feed.first) == 0 {
 			continue
 		}
-		oldest := slices.MinFunc(feed.first, func(a, b request) int { return comparePoints(a.point, b.point) }).point
+		oldest := oldestRequest(feed.first).point
 		if furthest == nil || comparePoints(oldest, furthest) > 0 {
 			furthest = oldest
 		}
@@ -284,13 +284,12 @@ func (m *Manager) surveyAndReach(ctx context.Context) (change.Boundary, error) {
 	return m.reachEnd(ctx)
 }
 
-func (m *Manager) reachEnd(ctx context.Context) (reached change.Boundary, _ error) {
+func (m *Manager) reachEnd(ctx context.Context) (change.Boundary, error) {
 	end, err := m.driver.End(ctx)
 	if err != nil {
-		return reached, err
+		return change.Boundary{}, err
 	}
-	err = m.main.atBoundary(ctx, end, func(at change.Boundary) { reached = at })
-	return reached, err
+	return m.main.boundaryPast(ctx, end)
 }
 
 func (m *Manager) awaitStart(ctx context.Context) error {

@@ -162,6 +162,12 @@ func (s *stream) atBoundary(ctx context.Context, after Point, run func(change.Bo
 	return s.await(ctx, e)
 }
 
+// boundaryPast waits until the reader has passed a point, and returns a boundary after that.
+func (s *stream) boundaryPast(ctx context.Context, point Point) (reached change.Boundary, err error) {
+	err = s.atBoundary(ctx, point, func(at change.Boundary) { reached = at })
+	return reached, err
+}
+
 func (s *stream) runErrandsLocked(at Point) {
 	s.errands = slices.DeleteFunc(s.errands, func(e *errand) bool {
 		if e.after != nil && !at.Contains(e.after) {

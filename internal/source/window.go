@@ -30,9 +30,8 @@ func (f *Feed) OpenWindow(ctx context.Context, names []change.Name) (*Window, er
 }
 
 // Await waits until the main stream has passed a high mark, and returns a boundary after that.
-func (f *Feed) Await(ctx context.Context, high Point) (reached change.Boundary, err error) {
-	err = f.manager.main.atBoundary(ctx, high, func(at change.Boundary) { reached = at })
-	return reached, err
+func (f *Feed) Await(ctx context.Context, high Point) (change.Boundary, error) {
+	return f.manager.main.boundaryPast(ctx, high)
 }
 
 // Rows calls visit for each row in the window up to a resolved timestamp, table by table.

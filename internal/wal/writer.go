@@ -22,7 +22,7 @@ const (
 	warningInterval = 10 * time.Second
 )
 
-// writer performs requests. Its fields belong to its goroutine, but for the atomics in hold and files.
+// writer performs requests. Its fields belong to its goroutine, but for the atomics in hold, files and syncer.
 type writer struct {
 	queue       *queue
 	files       *directory

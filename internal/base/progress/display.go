@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/term"
+
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
 )
 
 const (
@@ -86,7 +88,7 @@ func (d *Display) Watch(ctx context.Context, poll func(context.Context) []Task) 
 func (d *Display) watchBars(ctx context.Context, poll func(context.Context) []Task) {
 	defer d.draw(nil)
 	var speeds speedometer
-	for sleep(ctx, frameInterval) {
+	for backoff.Sleep(ctx, frameInterval) == nil {
 		readings := speeds.read(poll(ctx), time.Now())
 		columns, rows := d.size()
 		// A bar that has scrolled away could not be erased.
@@ -98,7 +100,7 @@ func (d *Display) watchLines(ctx context.Context, poll func(context.Context) []T
 	var speeds speedometer
 	interval := firstLineDelay
 	due := time.Now().Add(interval)
-	for sleep(ctx, time.Second) {
+	for backoff.Sleep(ctx, time.Second) == nil {
 		readings := speeds.read(poll(ctx), time.Now())
 		if time.Now().Before(due) || ctx.Err() != nil {
 			continue
@@ -108,15 +110,6 @@ func (d *Display) watchLines(ctx context.Context, poll func(context.Context) []T
 		}
 		interval = min(2*interval, maxLineInterval)
 		due = time.Now().Add(interval)
-	}
-}
-
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 

@@ -6,8 +6,7 @@ import (
 	"errors"
 )
 
-// ErrShort reports data that ends inside a field.
-var ErrShort = errors.New("the data ends inside a field")
+var errShort = errors.New("the data ends inside a field")
 
 // AppendBytes adds a field that carries its length.
 func AppendBytes[T ~string | ~[]byte](dst []byte, field T) []byte {
@@ -24,7 +23,7 @@ type Reader struct {
 func (r *Reader) Uvarint() uint64 {
 	value, width := binary.Uvarint(r.Rest)
 	if width <= 0 {
-		r.Rest, r.Err = nil, ErrShort
+		r.Rest, r.Err = nil, errShort
 		return 0
 	}
 	r.Rest = r.Rest[width:]
@@ -34,7 +33,7 @@ func (r *Reader) Uvarint() uint64 {
 // Take reads n bytes, without copying them.
 func (r *Reader) Take(n uint64) []byte {
 	if n > uint64(len(r.Rest)) {
-		r.Rest, r.Err = nil, ErrShort
+		r.Rest, r.Err = nil, errShort
 		return nil
 	}
 	field := r.Rest[:n:n]

@@ -23,10 +23,10 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
-// ErrUndecided reports a row on which the condition fails. The engine's own errors quote values, and are dropped.
-var ErrUndecided = errors.New("the condition cannot be evaluated for a row, as with an overflow or an impossible date")
+// errUndecided reports a row on which the condition fails. The engine's own errors quote values, and are dropped.
+var errUndecided = errors.New("the condition cannot be evaluated for a row, as with an overflow or an impossible date")
 
-// As any later version, the engine gives YEAR() a type that its own comparisons get wrong.
+// Set to any later version, the engine gives YEAR() a type that its own comparisons get wrong.
 var environment = sync.OnceValues(func() (*vtenv.Environment, error) { return vtenv.New(vtenv.Options{MySQLServerVersion: "8.0.40"}) })
 
 // Filter is a condition, compiled for one definition. It is safe for concurrent use.
@@ -152,7 +152,7 @@ func (f *Filter) Match(row change.Image) (matches bool, err error) {
 	s := f.scratch.Get().(*scratch)
 	defer func() {
 		if recover() != nil {
-			matches, err = false, ErrUndecided
+			matches, err = false, errUndecided
 		}
 		clear(s.values)
 		clear(s.env.Row)
@@ -162,7 +162,7 @@ func (f *Filter) Match(row change.Image) (matches bool, err error) {
 	for _, m := range f.members {
 		content, err := m.textIn(s.values[m.column])
 		if err != nil {
-			return false, ErrUndecided
+			return false, errUndecided
 		}
 		s.values = append(s.values, content)
 	}
@@ -170,14 +170,14 @@ func (f *Filter) Match(row change.Image) (matches bool, err error) {
 		value := sqltypes.NULL
 		if stored := s.values[at]; stored != nil {
 			if value, err = engineValue(&f.table.Columns[at], stored); err != nil {
-				return false, ErrUndecided
+				return false, errUndecided
 			}
 		}
 		s.env.Row = append(s.env.Row, value)
 	}
 	result, err := s.env.EvaluateAST(f.expr)
 	if err != nil {
-		return false, ErrUndecided
+		return false, errUndecided
 	}
 	return result.ToBoolean(), nil
 }

@@ -37,7 +37,7 @@ func FuzzFilter(f *testing.F) {
 			row = row.AppendValue([]byte(value))
 		}
 		first, err := filter.Match(row)
-		if second, _ := filter.Match(row); first != second || err != nil && (first || !errors.Is(err, ErrUndecided)) {
+		if second, _ := filter.Match(row); first != second || err != nil && (first || !errors.Is(err, errUndecided)) {
 			t.Errorf("%q gives %t, %v, and then %t", condition, first, err, second)
 		}
 	})

@@ -103,7 +103,7 @@ func membersText(column *change.Column, stored []byte) ([]byte, error) {
 	}
 	text, ok := mysqlddl.EncodeText(strings.Join(members, ","), column.Charset)
 	if !ok {
-		return nil, ErrUndecided
+		return nil, errUndecided
 	}
 	return text, nil
 }
