@@ -37,6 +37,7 @@ type journal struct {
 
 	checkpointMu sync.Mutex
 	checkpointed wal.LSN
+	persisted    change.Timestamp // by that checkpoint
 }
 
 type journalState struct {
@@ -107,7 +108,8 @@ func (s *stream) checkpoint(ctx context.Context, state journalState) error {
 	j := s.journal
 	j.checkpointMu.Lock()
 	defer j.checkpointMu.Unlock()
-	if state.through < j.checkpointed {
+	// An older state would set back the sorter's stamp, and a crash just then would cost the backlog.
+	if state.through < j.checkpointed || state.through == j.checkpointed && state.Resolved.TS < j.persisted {
 		return nil
 	}
 	data, err := json.Marshal(state)
@@ -117,13 +119,13 @@ func (s *stream) checkpoint(ctx context.Context, state journalState) error {
 	if err := s.sorter.Persist(ctx, state.Resolved.TS); err != nil {
 		return err
 	}
-	j.checkpointed = state.through
+	j.checkpointed, j.persisted = state.through, state.Resolved.TS
 	return j.log.Checkpoint(ctx, state.through, data)
 }
 
 // forget makes the wal's contents void, before the sorter's files are emptied.
 func (j *journal) forget(ctx context.Context) error {
 	j.whole, j.position = j.log.Last(), ""
-	j.checkpointed = j.whole
+	j.checkpointed, j.persisted = j.whole, 0
 	return j.log.Checkpoint(ctx, j.whole, nil)
 }

@@ -44,6 +44,28 @@ func TestWALReplaysAfterTheTableOfACutOffTransactionIsRemoved(t *testing.T) {
 	})
 }
 
+func TestLateCheckpointOfAnOlderStateIsIgnored(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		disk, source := vfs.NewCrashableMem(), &script{log: []*logged{{rows: 1}}}
+		p := start(t, disk, source)
+		s := p.subscribe(0, 0)
+		source.commit(&logged{rows: 1})
+		time.Sleep(2 * time.Second)
+		newer := p.main.snapshot()
+		older := newer
+		older.Resolved.TS--
+		must(t, p.main.checkpoint(t.Context(), newer))
+		must(t, p.main.checkpoint(t.Context(), older))
+		crashed := assemble(t, disk.CrashClone(vfs.CrashCloneCfg{}), source)
+		s.Close()
+		p.stop()
+
+		if restored, err := crashed.replayOnly(); !restored || err != nil || crashed.main.resolved != newer.Resolved {
+			t.Errorf("restored is %t, at %v and not %v, with the error %v", restored, crashed.main.resolved, newer.Resolved, err)
+		}
+	})
+}
+
 // spoilers write what has the right checksum, and cannot be read.
 var spoilers = map[string]func(*testing.T, *wal.Log){
 	"checkpoint":  checkpointOf(`{"version":1,"tables":`),
