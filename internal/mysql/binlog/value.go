@@ -83,8 +83,8 @@ func (c *columnDecoder) appendText(dst, stored []byte) []byte {
 		dst = appendClock(dst, packed>>12&31, packed>>6&63, packed&63)
 		return appendFraction(dst, mysqlwire.BigEndian(stored[5:]), c.scale)
 	case formInstant:
-		dst = appendInstant(dst, mysqlwire.BigEndian(stored[:4]))
-		return appendFraction(dst, mysqlwire.BigEndian(stored[4:]), c.scale)
+		fraction := mysqlwire.BigEndian(stored[4:])
+		return appendFraction(appendInstant(dst, mysqlwire.BigEndian(stored[:4]), fraction), fraction, c.scale)
 	case formTime:
 		return appendTime(dst, stored, c.scale)
 	case formUUID, formInet:
@@ -94,8 +94,10 @@ func (c *columnDecoder) appendText(dst, stored []byte) []byte {
 	}
 }
 
-func appendInstant(dst []byte, seconds uint64) []byte {
-	if seconds == 0 {
+// appendInstant prints a TIMESTAMP up to its seconds. The fraction tells the zero date from a moment in the
+// first second of 1970, which MariaDB can store.
+func appendInstant(dst []byte, seconds, fraction uint64) []byte {
+	if seconds == 0 && fraction == 0 {
 		return append(dst, "0000-00-00 00:00:00"...)
 	}
 	year, month, day := time.Unix(int64(seconds), 0).UTC().Date()

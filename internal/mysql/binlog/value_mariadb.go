@@ -27,9 +27,10 @@ func (c *columnDecoder) appendOldTime(dst, stored []byte) []byte {
 	var fraction uint64
 	switch unit := powersOfTen[c.scale]; {
 	case c.form == formOldInstant && c.scale == 0:
-		return appendInstant(dst, mysqlwire.LittleEndian(stored))
+		return appendInstant(dst, mysqlwire.LittleEndian(stored), 0)
 	case c.form == formOldInstant:
-		dst, fraction = appendInstant(dst, mysqlwire.BigEndian(stored[:4])), mysqlwire.BigEndian(stored[4:])
+		fraction = mysqlwire.BigEndian(stored[4:])
+		dst = appendInstant(dst, mysqlwire.BigEndian(stored[:4]), fraction)
 	case c.form == formOldDateTime && c.scale == 0:
 		n := mysqlwire.LittleEndian(stored)
 		return appendClock(append(appendDate(dst, n/1e10, n/1e8%100, n/1e6%100), ' '), n/1e4%100, n/100%100, n%100)

@@ -26,6 +26,8 @@ func mariaDBCases() []valueCase {
 		same("TEXT COMPRESSED", "", "short", long), same("VARCHAR(254) COMPRESSED CHARSET latin1", "a", long),
 		same("VARBINARY(255) COMPRESSED", "\x00", long), same("LONGBLOB COMPRESSED", strings.Repeat(long, 1000)),
 		same("TEXT CHARSET ascii UNIQUE", "hashed"), same("VARCHAR(1000) UNIQUE", "too"),
+		pairs("TIMESTAMP(1) NULL", "'1970-01-01 02:00:00.5'", "1970-01-01 00:00:00.5"),
+		pairs("TIMESTAMP(6) NULL", "'1970-01-01 02:00:00.000001'", "1970-01-01 00:00:00.000001"),
 	}
 }
 

@@ -81,6 +81,7 @@ func timeCases() []valueCase {
 		same("DATETIME", "0000-00-00 00:00:00", "2021-02-31 01:02:03", "9999-12-31 23:59:59"),
 		pairs("TIMESTAMP NULL", "0", "0000-00-00 00:00:00", "'1970-01-01 02:00:01'", "1970-01-01 00:00:01",
 			"'2038-01-19 05:14:07'", "2038-01-19 03:14:07"),
+		pairs("TIMESTAMP(1) NULL", "'0000-00-00 00:00:00.5'", "0000-00-00 00:00:00.0"),
 		same("TIME", "-838:59:59", "838:59:59", "00:00:00", "-00:00:01"),
 	}
 	for scale := 1; scale <= 6; scale++ {
@@ -145,7 +146,8 @@ func TestEveryTypeHasItsBytes(t *testing.T) {
 			f := newFixture(t, withGTIDs)
 			f.setGlobal("binlog_row_metadata", metadata)
 			cases := slices.Concat(numberCases(), timeCases(), stringCases())
-			cases = append(cases, pairs("CHAR(4) COLLATE utf8mb4_0900_bin", "'a '", "a"), pairs("DOUBLE", "-0e0", double(math.Copysign(0, -1))))
+			cases = append(cases, pairs("CHAR(4) COLLATE utf8mb4_0900_bin", "'a '", "a"), pairs("DOUBLE", "-0e0", double(math.Copysign(0, -1))),
+				pairs("TIMESTAMP(1) NULL", "'1970-01-01 02:00:00.5'", "0000-00-00 00:00:00.0"))
 			if f.version() >= 90000 {
 				cases = append(cases, pairs("VECTOR(2)", "TO_VECTOR('[1, 0.1]')", float(1)+float(0.1)), same("TEXT CHARSET ascii", "z"))
 			}
