@@ -2,15 +2,14 @@ package postgres
 
 import (
 	"encoding/json"
-	"reflect"
 	"strings"
 	"testing"
 
 	"go.uber.org/zap"
 
 	"github.com/tailrace-cdc/tailrace/internal/base/allocation"
-	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/memquota"
+	"github.com/tailrace-cdc/tailrace/internal/source/sourcetest"
 )
 
 func FuzzFrame(f *testing.F) {
@@ -81,18 +80,6 @@ func FuzzBulletin(f *testing.F) {
 }
 
 func FuzzPosition(f *testing.F) {
-	for _, text := range []string{"lsn=0/16B3748;system=7", "lsn=FFFFFFFF/FFFFFFFF;system=07;part=FFFFFFFFFFFFFFFF", "lsn=0/0;system=1;part=0", "0/1", ""} {
-		f.Add(text)
-	}
-	d := new(driver)
-	f.Fuzz(func(t *testing.T, text string) {
-		defer allocation.Watch(t, len(text))()
-		p, err := d.Parse(change.SourcePosition(text))
-		if err != nil {
-			return
-		}
-		if again, err := d.Parse(p.Position()); err != nil || !reflect.DeepEqual(again, p) || !p.Contains(again) {
-			t.Errorf("%q is stored as %q, which reads as %v, %v", text, p.Position(), again, err)
-		}
-	})
+	sourcetest.FuzzPosition(f, new(driver),
+		"lsn=0/16B3748;system=7", "lsn=FFFFFFFF/FFFFFFFF;system=07;part=FFFFFFFFFFFFFFFF", "lsn=0/0;system=1;part=0", "0/1", "")
 }
