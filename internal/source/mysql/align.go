@@ -51,14 +51,8 @@ func beginningBefore(stream *binlog.Stream, file string, offset uint64) (uint64,
 		if err != nil {
 			return 0, err
 		}
-		switch event.Type {
-		case binlog.GTIDEvent, binlog.AnonymousGTIDEvent, binlog.TaggedGTIDEvent, binlog.MariaDBGTIDEvent:
-			if event.Offset == offset {
-				return offset, nil
-			}
-			if event.Offset < offset {
-				beginning = event.Offset
-			}
+		if event.Type.BeginsTransaction() && event.Offset <= offset {
+			beginning = event.Offset
 		}
 		if event.Offset >= offset {
 			return beginning, nil

@@ -14,7 +14,6 @@ package mysql
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -143,15 +142,3 @@ func during(ctx context.Context, conn *mysqlwire.Conn, use func(*mysqlwire.Conn)
 func serverVersion(conn *mysqlwire.Conn) int { return binlog.ParseVersion(conn.Version) }
 
 func isMariaDB(conn *mysqlwire.Conn) bool { return binlog.IsMariaDB(conn.Version) }
-
-// sleep waits for the duration or the end of the context.
-func sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-time.After(duration):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-var errClosed = errors.New("the source is closed")

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
 	"github.com/tailrace-cdc/tailrace/internal/mysql/binlog"
 	"github.com/tailrace-cdc/tailrace/internal/mysql/mysqlwire"
 )
@@ -85,11 +86,11 @@ func (s *server) resumeMariaDB(conn *mysqlwire.Conn, start, end *point, request 
 		if err := checkHasPlace(start, end, s); err != nil {
 			return nil, err
 		}
-		kept, err := hasFile(conn, start.file)
+		files, err := listLogFiles(conn)
 		if err != nil {
 			return nil, err
 		}
-		if kept || start.domains == nil {
+		if kept := slices.Contains(files, start.file.name); kept || start.domains == nil {
 			request.File, request.Offset = start.file.name, start.offset
 			live.file, live.offset = start.file, start.offset
 			if kept && start.offset <= math.MaxUint32 { // the server's function takes no more
@@ -100,14 +101,6 @@ func (s *server) resumeMariaDB(conn *mysqlwire.Conn, start, end *point, request 
 	}
 	request.After = start.domains
 	return live, s.checkHasDomains(conn, start)
-}
-
-func hasFile(conn *mysqlwire.Conn, file logFile) (bool, error) {
-	files, err := conn.Strings("SHOW BINARY LOGS", 1)
-	if err != nil {
-		return false, fmt.Errorf("list the binlog files: %w", err)
-	}
-	return slices.ContainsFunc(files, func(row []string) bool { return row[0] == file.name }), nil
 }
 
 // checkPlaceMatches tells apart servers that share a server_id. A point without GTIDs gains them.
@@ -179,7 +172,7 @@ func (s *server) awaitCommitted(ctx context.Context, conn *mysqlwire.Conn, p *po
 		if visible, err := s.committedThrough(conn, p); visible || err != nil {
 			return err
 		}
-		if err := sleep(ctx, settleInterval); err != nil {
+		if err := backoff.Sleep(ctx, settleInterval); err != nil {
 			return err
 		}
 	}

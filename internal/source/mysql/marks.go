@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
 	"github.com/tailrace-cdc/tailrace/internal/mysql/binlog"
 	"github.com/tailrace-cdc/tailrace/internal/mysql/mysqlwire"
 	"github.com/tailrace-cdc/tailrace/internal/source"
@@ -172,7 +173,7 @@ func (d *driver) settle(ctx context.Context, conn *mysqlwire.Conn, server *serve
 		if time.Now().After(deadline) {
 			return false, nil
 		}
-		if err := sleep(ctx, settleInterval); err != nil {
+		if err := backoff.Sleep(ctx, settleInterval); err != nil {
 			return false, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
 	"github.com/tailrace-cdc/tailrace/internal/mysql/mysqlwire"
 	"github.com/tailrace-cdc/tailrace/internal/source"
 )
@@ -16,6 +17,8 @@ const (
 	idleLifetime = 30 * time.Second
 	crowdedPause = 200 * time.Millisecond
 )
+
+var errClosed = errors.New("the source is closed")
 
 // pool lends a bounded number of connections, and closes those that stay idle.
 type pool struct {
@@ -54,7 +57,7 @@ func (p *pool) with(ctx context.Context, use func(*mysqlwire.Conn) error) error 
 		}
 		if errors.Is(err, source.ErrBusy) && p.open.Load() > 0 {
 			// One of ours will soon be free, so the copy goes on more slowly.
-			if err := sleep(ctx, crowdedPause); err != nil {
+			if err := backoff.Sleep(ctx, crowdedPause); err != nil {
 				return err
 			}
 			continue

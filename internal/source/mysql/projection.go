@@ -38,12 +38,12 @@ func project(columns []change.Column, mariaDB bool) projection {
 	return projection{strings.Join(expressions, ", "), conversions}
 }
 
-func projectKey(table *change.Table) projection {
+func keyColumns(table *change.Table) []change.Column {
 	columns := make([]change.Column, len(table.Key))
 	for i, key := range table.Key {
 		columns[i] = table.Columns[key]
 	}
-	return project(columns, false) // both zeros are one key
+	return columns
 }
 
 func selectColumn(column *change.Column, mariaDB bool) (string, conversion) {

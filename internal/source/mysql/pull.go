@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/mysql/keyorder"
 	"github.com/tailrace-cdc/tailrace/internal/mysql/mysqlwire"
@@ -36,7 +37,7 @@ func (d *driver) Split(ctx context.Context, table *change.Table, after change.Im
 
 // split returns the key of the range's Limit-th row, or nil.
 func (d *driver) split(ctx context.Context, order keyorder.Order, keys source.KeyRange) (key change.Image, err error) {
-	columns := projectKey(order.Table)
+	columns := project(keyColumns(order.Table), false) // both zeros are one key
 	statement, err := order.Select(columns.list, keys.After, keys.Through)
 	if err != nil {
 		return nil, err
@@ -155,7 +156,7 @@ func (d *driver) awaitUnlocked(ctx context.Context, probe string) error {
 		if time.Now().After(deadline) {
 			return fmt.Errorf("its rows stay locked, and %s", remedy)
 		}
-		if err := sleep(ctx, probeInterval); err != nil {
+		if err := backoff.Sleep(ctx, probeInterval); err != nil {
 			return err
 		}
 	}

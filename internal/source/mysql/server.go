@@ -113,6 +113,18 @@ func (s *server) logEnd(conn *mysqlwire.Conn) (*point, error) {
 	return end, end.setPlace(row[0], row[1])
 }
 
+// listLogFiles returns the names of the files that the server still has, the oldest first.
+func listLogFiles(conn *mysqlwire.Conn) (names []string, err error) {
+	rows, err := conn.Strings("SHOW BINARY LOGS", 1)
+	if err != nil {
+		return nil, fmt.Errorf("list the binlog files: %w", err)
+	}
+	for _, row := range rows {
+		names = append(names, row[0])
+	}
+	return names, nil
+}
+
 func executedGTIDs(conn *mysqlwire.Conn) (*binlog.GTIDSet, error) {
 	row, err := conn.Row("SELECT @@GLOBAL.gtid_executed", 1)
 	if err != nil {

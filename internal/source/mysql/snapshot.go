@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/mysql/mysqlwire"
 	"github.com/tailrace-cdc/tailrace/internal/mysql/sqltext"
@@ -180,14 +181,14 @@ func (s *snapshot) touchTables(conn *mysqlwire.Conn) error {
 // watch returns the reason why the view must end.
 func (s *snapshot) watch(guard *mysqlwire.Conn) error {
 	if table := s.needsLock(); table != nil {
-		if err := sleep(s.alive, maxLockedScan); err != nil {
+		if err := backoff.Sleep(s.alive, maxLockedScan); err != nil {
 			return err
 		}
 		return fmt.Errorf("%s has the %s engine, so it must stay locked while it is copied, and that took over %v; "+
 			"give it a primary key or convert it to InnoDB", table.Name, table.Engine, maxLockedScan)
 	}
 	for {
-		if err := sleep(s.alive, watchInterval); err != nil {
+		if err := backoff.Sleep(s.alive, watchInterval); err != nil {
 			return err
 		}
 		if err := s.touchTables(guard); err != nil {

@@ -113,11 +113,7 @@ func (s *snapshot) Matching(ctx context.Context, table *change.Table, hashes []u
 
 func (d *driver) selectHashes(table *change.Table, rows verify.Selection, emit func(change.Image, uint64) bool) func(*mysqlwire.Conn) error {
 	return func(conn *mysqlwire.Conn) error {
-		key := make([]change.Column, len(table.Key))
-		for i, column := range table.Key {
-			key[i] = table.Columns[column]
-		}
-		columns := withHash(rowHash(table), project(key, isMariaDB(conn)))
+		columns := withHash(rowHash(table), project(keyColumns(table), isMariaDB(conn)))
 		statement, err := selecting(columns.list, table, rows)
 		if err != nil {
 			return err

@@ -148,18 +148,18 @@ func (r *reader) deliverPrepared(ctx context.Context, p *prepared) error {
 // findPrepared searches the files from the present one backwards, and returns nil if none has the transaction.
 func (r *reader) findPrepared(ctx context.Context, xid string) (*prepared, error) {
 	r.driver.log.Info("searching the binlog for the PREPARE of an XA transaction", zap.String("xid", xid))
-	var files [][]string
+	var files []string
 	err := r.driver.control.with(ctx, func(conn *mysqlwire.Conn) (err error) {
-		files, err = conn.Strings("SHOW BINARY LOGS", 1)
+		files, err = listLogFiles(conn)
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("list the binlog files: %w", err)
+		return nil, err
 	}
-	files = files[:1+slices.IndexFunc(files, func(file []string) bool { return file[0] == r.txn.File })]
+	files = files[:1+slices.Index(files, r.txn.File)]
 	ended := map[string]bool{}
 	for _, file := range slices.Backward(files) {
-		unresolved, err := r.unresolvedIn(ctx, file[0], ended)
+		unresolved, err := r.unresolvedIn(ctx, file, ended)
 		if err != nil {
 			return nil, err
 		}
