@@ -17,10 +17,10 @@ type Addition struct {
 	Computed bool
 }
 
-// atAlterClauses returns a parser past the table's name in an ALTER TABLE. For another statement it has failed.
+// atAlterClauses returns a parser past the table's name in an ALTER TABLE. For ALTER IGNORE, which may delete
+// rows, and for any other statement, it has failed.
 func atAlterClauses(ddl *change.DDL) *parser {
-	p := newParser(StatementText(ddl.Statement, ddl.Session), &Settings{Session: ddl.Session})
-	p.skipStatementSettings()
+	p := parserOf(ddl)
 	p.expect("ALTER")
 	p.accept("ONLINE")
 	p.expect("TABLE")
@@ -102,10 +102,8 @@ func Adding(ddl *change.DDL, table change.Name, additions []Addition) (*change.D
 
 // KeepsColumns reports whether each column after a statement that alters a table is the one that had its name before.
 func KeepsColumns(ddl *change.DDL) bool {
-	if _, first := Outline(ddl); first == AddsIndex || first == DropsIndex {
-		if atAlterClauses(ddl).err != nil { // CREATE INDEX or DROP INDEX
-			return true
-		}
+	if ddl.Kind == change.AlterTable && parserOf(ddl).at("CREATE", "DROP") { // an index
+		return true
 	}
 	p, a := atAlterClauses(ddl), new(alteration)
 	p.alterClauses(a)

@@ -15,25 +15,22 @@ const (
 
 // Outline returns an interpreted statement in UTF-8, and its first action.
 func Outline(ddl *change.DDL) (text string, first Action) {
-	settings := Settings{Session: ddl.Session}
-	text = decodeStatement(ddl.Statement, settings.clientCharset())
-	if ddl.Kind != change.AlterTable {
-		return text, OtherAction
-	}
-	in := &interpreter{parser: newParser(text, &settings)}
-	in.skipStatementSettings()
+	p := parserOf(ddl)
 	switch {
-	case in.at("CREATE"):
-		return text, AddsIndex
-	case in.at("DROP"):
-		return text, DropsIndex
+	case ddl.Kind != change.AlterTable:
+		return p.text, OtherAction
+	case p.at("CREATE"):
+		return p.text, AddsIndex
+	case p.at("DROP"):
+		return p.text, DropsIndex
 	}
-	for !in.atEnd() && !in.accept("TABLE") {
-		in.advance()
+	for !p.atEnd() && !p.accept("TABLE") {
+		p.advance()
 	}
-	in.accept("IF", "EXISTS")
-	in.tableName()
-	return text, in.firstAction()
+	p.accept("IF", "EXISTS")
+	p.tableName()
+	p.skipWait()
+	return p.text, p.firstAction()
 }
 
 func (p *parser) firstAction() Action {

@@ -27,6 +27,13 @@ func newParser(text string, settings *Settings) *parser {
 	return p
 }
 
+// parserOf returns a parser at the first word of a statement that has been interpreted.
+func parserOf(ddl *change.DDL) *parser {
+	p := newParser(StatementText(ddl.Statement, ddl.Session), &Settings{Session: ddl.Session})
+	p.skipStatementSettings()
+	return p
+}
+
 func (p *parser) advance() token {
 	current := p.token
 	if p.err == nil {

@@ -84,6 +84,8 @@ func TestAdditionsAndKeptColumns(t *testing.T) {
 		{"ALTER TABLE t ADD KEY (a), MODIFY a BIGINT, DROP b", "", true},
 		{"ALTER TABLE t ADD KEY (a), ADD b INT", "", false},
 		{"CREATE INDEX i ON t (a)", "", true},
+		{"DROP INDEX i ON t", "", true},
+		{"ALTER IGNORE TABLE t ADD KEY (a), CHANGE a b INT, CHANGE b a INT", "", false},
 	} {
 		ddl := statementIn(change.AlterTable, c.text)
 		var got strings.Builder
@@ -92,6 +94,18 @@ func TestAdditionsAndKeptColumns(t *testing.T) {
 		}
 		if got.String() != c.additions || KeepsColumns(ddl) != c.keeps {
 			t.Errorf("%s adds %s and keeps its columns: %t", c.text, &got, KeepsColumns(ddl))
+		}
+	}
+}
+
+func TestOutlinePassesOverWait(t *testing.T) {
+	for text, want := range map[string]Action{
+		"ALTER TABLE t NOWAIT ADD KEY (a)": AddsIndex, "ALTER TABLE t WAIT 5 RENAME TO u": RenamesTable,
+	} {
+		ddl := statementIn(change.AlterTable, text)
+		ddl.Session.MariaDB = true
+		if _, got := Outline(ddl); got != want {
+			t.Errorf("%s: got action %d, want %d", text, got, want)
 		}
 	}
 }
