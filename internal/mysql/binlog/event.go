@@ -63,7 +63,7 @@ func (t EventType) BeginsTransaction() bool {
 	return t == GTIDEvent || t == AnonymousGTIDEvent || t == TaggedGTIDEvent || t == MariaDBGTIDEvent
 }
 
-// HoldsRows reports whether ParseRows reads the event.
+// HoldsRows reports whether [Rows.Parse] reads the event.
 func (t EventType) HoldsRows() bool {
 	return t >= WriteRowsEvent && t <= DeleteRowsEvent || t == PartialUpdateRowsEvent ||
 		t >= WriteRowsV1Event && t <= DeleteRowsV1Event

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/mysql/sqltext"
 )
 
 // ClauseKind says what a clause of CREATE TABLE or ALTER TABLE does.
@@ -80,7 +81,7 @@ func (c Clause) Without(parts ...Part) Clause {
 func (c Clause) Placed(after string) Clause {
 	place := "FIRST"
 	if c = c.Without(placePart); after != "" {
-		place = "AFTER `" + strings.ReplaceAll(after, "`", "``") + "`"
+		place = "AFTER " + sqltext.Quote(after)
 	}
 	c.After, c.pieces = after, append(c.pieces, piece{placePart, place})
 	return c

@@ -48,7 +48,7 @@ func TestDecodingAgainstServer(t *testing.T) {
 			stored, err := hex.DecodeString(row[0])
 			must(t, err)
 			// The server refuses a name or member that it cannot convert.
-			if got, ok := decode(stored, name); ok && got != row[1] && row[1] != "" {
+			if got, ok := DecodeText(stored, name); ok && got != row[1] && row[1] != "" {
 				wrong = append(wrong, fmt.Sprintf("%s: %q, want %q", row[0], got, row[1]))
 			}
 		}

@@ -9,6 +9,8 @@ import (
 	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/traditionalchinese"
 	"vitess.io/vitess/go/mysql/collations/charset"
+
+	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
 // undecodable stands in converted text for a character without a known equivalent. It is not valid UTF-8,
@@ -153,6 +155,11 @@ func isASCII(text []byte) bool {
 	return true
 }
 
+// StatementText converts a logged statement to UTF-8. Bytes that stand for no known character leave it invalid.
+func StatementText(statement []byte, session change.Session) string {
+	return decodeStatement(statement, sessionCharset(session.ClientCollation))
+}
+
 // decodeStatement converts a client's text to UTF-8. That must precede lexing, as the second byte of a
 // character may look like a backslash or a backquote.
 func decodeStatement(text []byte, name string) string {
@@ -197,8 +204,9 @@ func unmappedWidth(text []byte, name string) int {
 	return 1
 }
 
-// decode converts a stored string to UTF-8. Binary strings stay as they are.
-func decode(stored []byte, name string) (string, bool) {
+// DecodeText converts a stored string to UTF-8, and reports false if a character has no known equivalent.
+// Binary strings stay as they are.
+func DecodeText(stored []byte, name string) (string, bool) {
 	if name == binaryCharset {
 		return string(stored), true
 	}
@@ -212,6 +220,13 @@ func decode(stored []byte, name string) (string, bool) {
 		text, stored = utf8.AppendRune(text, r), stored[width:]
 	}
 	return string(text), true
+}
+
+// EncodeText converts UTF-8 to a stored string, and reports false if the character set lacks a character.
+func EncodeText(text, name string) ([]byte, bool) {
+	stored, ok := encode(text, name)
+	back, _ := DecodeText(stored, name)
+	return stored, ok && back == text
 }
 
 // encode converts UTF-8 as the server does, with a question mark for each character that the set lacks.

@@ -36,7 +36,7 @@ func storedMember(literal token, charset string, s *Settings) (string, bool) {
 		return "", false
 	}
 	if connection := s.connectionCharset(); literal.kind == tokenString && connection != binaryCharset && charset != binaryCharset {
-		text, ok := decode(stored, connection)
+		text, ok := DecodeText(stored, connection)
 		if !ok {
 			return "", false
 		}
@@ -47,7 +47,7 @@ func storedMember(literal token, charset string, s *Settings) (string, bool) {
 	if unit := fixedWidths[charset]; unit > 0 && len(stored)%unit != 0 {
 		stored = append(make([]byte, unit-len(stored)%unit), stored...)
 	}
-	return decode(stored, charset)
+	return DecodeText(stored, charset)
 }
 
 // literalBytes returns a literal's value, which for a string is in the connection's character set.
@@ -78,7 +78,7 @@ func reinterpretMembers(members []string, from, to string) ([]string, error) {
 	for i, member := range members {
 		stored, ok := encode(member, from)
 		if ok {
-			member, ok = decode(stored, to)
+			member, ok = DecodeText(stored, to)
 		}
 		if !ok {
 			return nil, fmt.Errorf("the server keeps the %s bytes of member %d, which cannot be read as %s", from, i+1, to)

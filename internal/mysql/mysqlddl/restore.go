@@ -71,7 +71,7 @@ func (d doubt) resolve(name change.Name, column *change.Column, ask Ask) (stored
 		if stored, err = ask(query); err != nil {
 			return nil, "", err
 		}
-		text, decoded := decode(stored, cmp.Or(column.Charset, binaryCharset))
+		text, decoded := DecodeText(stored, cmp.Or(column.Charset, binaryCharset))
 		if plain := plainPart(text); decoded && plain != text && plain == plainPart(d.text) {
 			return stored, text, nil
 		}

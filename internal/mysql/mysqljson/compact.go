@@ -40,7 +40,7 @@ func (c compactor) appendText(dst, text []byte) []byte {
 		switch b := text[0]; {
 		case b == '"':
 			dst, length = appendStringToken(dst, text)
-		case b == '-' || b-'0' <= 9:
+		case beginsNumber(b):
 			for length < len(text) && inNumber(text[length]) {
 				length++
 			}
@@ -53,7 +53,7 @@ func (c compactor) appendText(dst, text []byte) []byte {
 	return dst
 }
 
-func inNumber(b byte) bool { return b-'0' <= 9 || b == '.' || b|0x20 == 'e' || b == '-' || b == '+' }
+func inNumber(b byte) bool { return isDigit(b) || b == '.' || b|0x20 == 'e' || b == '-' || b == '+' }
 
 // appendStringToken copies the string with which text begins. text may lie in the spare capacity of dst.
 func appendStringToken(dst, text []byte) (out []byte, length int) {

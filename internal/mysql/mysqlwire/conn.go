@@ -34,7 +34,7 @@ const (
 // The first byte of a reply.
 const (
 	MarkOK    = 0x00
-	MarkEnd   = 0xfe
+	markEnd   = 0xfe
 	markError = 0xff
 )
 

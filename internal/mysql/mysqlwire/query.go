@@ -122,7 +122,7 @@ func (c *Conn) nextRow() ([]byte, error) {
 }
 
 // IsEnd reports whether a whole message ends a result or a log.
-func IsEnd(message []byte) bool { return message[0] == MarkEnd && len(message) < 9 }
+func IsEnd(message []byte) bool { return message[0] == markEnd && len(message) < 9 }
 
 func (c *Conn) readLong() ([]byte, error) {
 	size := 0
