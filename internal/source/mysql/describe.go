@@ -3,6 +3,7 @@ package mysql
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -41,6 +42,9 @@ func (d *driver) List(ctx context.Context, match func(change.Name) bool) (names 
 
 func (d *driver) Describe(ctx context.Context, name change.Name) (table *change.Table, err error) {
 	err = d.copies.with(ctx, func(conn *mysqlwire.Conn) error {
+		if err := refuseFoldedName(conn.Row, name); err != nil {
+			return err
+		}
 		if name.IsDatabase() {
 			table, err = describeDatabase(conn, name)
 			return err
@@ -54,6 +58,19 @@ func (d *driver) Describe(ctx context.Context, name change.Name) (table *change.
 		return nil, fmt.Errorf("describe %s: %w", name, explainRead(err, name))
 	}
 	return table, nil
+}
+
+// refuseFoldedName keeps a name from being tracked in another spelling than the log's. Under lower_case_table_names=2
+// the catalog keeps the capitals, and the log need not.
+func refuseFoldedName(row func(query string, columns int) ([]string, error), name change.Name) error {
+	if text := name.String(); text == strings.ToLower(text) {
+		return nil
+	}
+	setting, err := row("SELECT @@lower_case_table_names", 1)
+	if err == nil && setting[0] == "2" {
+		return errors.New("under the source's lower_case_table_names=2, the binlog may spell a name with capitals otherwise; rename it in lower case, or exclude it")
+	}
+	return err
 }
 
 // explainRead adds cause and remedy to the failure of a statement that reads a table or its definition.
