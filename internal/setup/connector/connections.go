@@ -138,20 +138,17 @@ func (t *translator) translateKafka(given string) {
 	if protocol != "PLAINTEXT" && protocol != "SASL_PLAINTEXT" {
 		t.file.Sink.Set("tls", t.kafkaTLS(), "")
 	}
-	t.copySetting("compression", producerKeys("compression.type")...)
+	if compression := t.value("", producerKeys("compression.type")...); compression != "" {
+		t.file.Sink.Set("compression", draft.Text(strings.ToLower(compression)), "")
+	}
 	for _, setting := range [][2]string{{"partitions", "partitions"}, {"replication-factor", "replication.factor"}} {
 		if count := t.value("-1", "topic.creation.default."+setting[1]); count != "-1" {
 			t.file.Sink.Set(setting[0], draft.Text(count), "for new topics")
 		}
 	}
-	if t.value("", "exactly.once.support") == "required" || t.value("", "exactly.once.source.support") == "enabled" {
+	required := t.word("exactly.once.support", "requested", "required") == "required"
+	if enabled := t.word("exactly.once.source.support", "disabled", "preparing", "enabled") == "enabled"; required || enabled {
 		t.file.Sink.Set("delivery", "exactly-once", "")
-	}
-}
-
-func (t *translator) copySetting(name string, keys ...string) {
-	if value := t.value("", keys...); value != "" {
-		t.file.Sink.Set(name, draft.Text(strings.ToLower(value)), "")
 	}
 }
 

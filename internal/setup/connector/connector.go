@@ -9,6 +9,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
@@ -109,11 +110,18 @@ func (t *translator) first(keys ...string) (key string, present bool) {
 	return "", false
 }
 
-func (t *translator) flag(unset bool, keys ...string) bool {
-	if value := t.value("", keys...); value != "" {
-		return strings.EqualFold(value, "true")
+// word returns a property in lower case, if it is unset or one of the others. It reports all else, such as a placeholder.
+func (t *translator) word(key, unset string, others ...string) string {
+	word := strings.ToLower(t.value(unset, key))
+	if word != unset && !slices.Contains(others, word) {
+		t.differs(key, "it is a placeholder, or not a known value, so "+unset+" is assumed")
+		return unset
 	}
-	return unset
+	return word
+}
+
+func (t *translator) flag(unset bool, key string) bool {
+	return t.word(key, strconv.FormatBool(unset), "true", "false") == "true"
 }
 
 // takeAll takes the properties that start with a prefix, and returns those that had not been taken.

@@ -97,6 +97,7 @@ func TestSettingsAreTranslated(t *testing.T) {
 		`topic: "p_{schema}_{table}"`:  {"topic.delimiter": "_"},
 		`topic: "{table}_v1"`:          transformOf(regexRouter, "regex", `([^.]+)\.([^.]+)\.([^.]+)`, "replacement", "$3_v1"),
 		`topic: "cdc.{schema}.{table}`: transformOf(regexRouter, "regex", `p\.(.*)`, "replacement", "cdc.$1"),
+		`topic: "v2.{schema}.{table}"`: transformOf(regexRouter, "regex", `p\.(?<rest>.*)`, "replacement", "v2.${rest}"),
 		"topic: all\n":                 transformOf("io.debezium.transforms.ByLogicalTableRouter", "topic.regex", ".*", "topic.replacement", "all", "key.enforce.uniqueness", "false"),
 		"flatten-deletes: tombstone":   transformOf(unwrap, "drop.tombstones", "false"),
 		"flatten-deletes: rewrite\n":   transformOf(unwrap, "delete.handling.mode", "rewrite"),
@@ -133,6 +134,44 @@ func TestSettingsAreTranslated(t *testing.T) {
 			if password != `a"b` {
 				t.Errorf("%s is %q", variable, password)
 			}
+		}
+	}
+}
+
+func TestWordsCountInAnyCase(t *testing.T) {
+	for _, c := range []struct {
+		more Properties
+		want string
+	}{
+		{Properties{"exactly.once.support": "REQUIRED"}, "delivery: exactly-once"},
+		{Properties{"exactly.once.source.support": "Enabled"}, "delivery: exactly-once"},
+		{transformOf(unwrap, "delete.handling.mode", "Rewrite"), "flatten-deletes: rewrite\n"},
+	} {
+		if text := string(Translate(minimal(c.more), Options{}).File.Text()); !strings.Contains(text, c.want) {
+			t.Errorf("%v lacks %q:\n%s", c.more, c.want, text)
+		}
+	}
+}
+
+func TestPlaceholdersAreNotTakenForValues(t *testing.T) {
+	const unknown = "${env:X}"
+	for _, c := range []struct {
+		more   Properties
+		key    string
+		blocks bool
+	}{
+		{Properties{"value.converter.schemas.enable": unknown}, "value.converter.schemas.enable", false},
+		{Properties{"provide.transaction.metadata": unknown}, "provide.transaction.metadata", false},
+		{Properties{"exactly.once.support": unknown}, "exactly.once.support", false},
+		{transformOf(unwrap, "delete.handling.mode", unknown), "transforms.x.delete.handling.mode", false},
+		{Properties{"converters": "b", "b.type": "io.debezium.TinyIntOneToBooleanConverter", "b.selector": unknown}, "b.selector", false},
+		{Properties{"message.key.columns": unknown}, "message.key.columns", true},
+		{transformOf(regexRouter, "regex", unknown, "replacement", "all"), "transforms.x", true},
+		{transformOf(regexRouter, "regex", `p\.(.*)`, "replacement", "${STAGE}.$1"), "transforms.x", true},
+	} {
+		gaps := Translate(minimal(c.more), Options{}).Gaps
+		if !slices.ContainsFunc(gaps, func(gap Gap) bool { return gap.Key == c.key && gap.Blocks == c.blocks }) {
+			t.Errorf("%v passes in silence", c.more)
 		}
 	}
 }

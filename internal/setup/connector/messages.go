@@ -44,7 +44,9 @@ func (t *translator) translateSwitches() {
 		}
 	}
 	t.translateTypeConverters()
-	if columns, set := t.take("message.key.columns"); set {
+	if columns, set := t.take("message.key.columns"); reference.MatchString(columns) {
+		t.blocks("message.key.columns", "it has a placeholder; set key-columns yourself, or rows change their keys and partitions")
+	} else if set {
 		t.messages.Set("key-columns", draft.Text(columns), "")
 	}
 	if interval := t.value("0", "heartbeat.interval.ms"); interval != "0" {
@@ -78,7 +80,11 @@ func (t *translator) translateTypeConverters() {
 			continue
 		}
 		for _, selector := range listEntry.FindAllString(t.value(".*", alias+".selector"), -1) {
-			booleans = append(booleans, strings.TrimSpace(selector))
+			if reference.MatchString(selector) {
+				t.differs(alias+".selector", "it has a placeholder; add the columns that this stands for to booleans")
+			} else {
+				booleans = append(booleans, strings.TrimSpace(selector))
+			}
 		}
 		if !t.flag(true, alias+".length.checker") {
 			t.differs(alias+".length.checker", "only TINYINT(1) columns become booleans")
@@ -132,7 +138,7 @@ func (t *translator) translateUnwrap(key string) {
 	t.messages.Set("flatten", "true", "")
 	// Older versions had two options, which by default dropped both the delete and its tombstone.
 	_, older := t.first(key+".delete.handling.mode", key+".drop.tombstones")
-	handling, dropsTombstones := t.value("drop", key+".delete.handling.mode"), t.flag(true, key+".drop.tombstones")
+	handling, dropsTombstones := t.word(key+".delete.handling.mode", "drop", "rewrite", "none"), t.flag(true, key+".drop.tombstones")
 	deletes := "tombstone"
 	switch {
 	case !older:

@@ -29,6 +29,11 @@ func (t *translator) addRoute(key, expressionKey, replacementKey string) {
 		t.blocks(key, "its expression is missing, or uses syntax that only Java has; set `topic` yourself")
 		return
 	}
+	namesNoGroup := func(ref string) bool { return matcher.SubexpIndex(strings.Trim(ref, "${}")) < 0 }
+	if reference.MatchString(expression) || slices.ContainsFunc(reference.FindAllString(replacement, -1), namesNoGroup) {
+		t.blocks(key, "it has a placeholder; set `topic` yourself")
+		return
+	}
 	// Go would read $1_x as the group called 1_x.
 	replacement = javaReference.ReplaceAllStringFunc(replacement, func(part string) string {
 		switch {
