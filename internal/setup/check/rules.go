@@ -31,7 +31,7 @@ type Preview struct {
 // shaped returns the definitions that were read, as the rules leave them. It leaves out the tables that they refuse.
 func (f *feed) shaped() (definitions []*change.Table) {
 	for _, t := range f.definitions() {
-		if s, refused := f.shapes[t.Name]; !refused || s != nil {
+		if s, ruled := f.shapes[t.Name]; !ruled || s != nil {
 			definitions = append(definitions, s.Table(t))
 		}
 	}
@@ -44,11 +44,14 @@ func (f *feed) checkRules(ctx context.Context, held *inventory) {
 	if !rules.Any() {
 		return
 	}
-	doubtful := map[change.Name]bool{}
+	// With a misspelt name, a preview would show the very values that were to be hidden.
+	doubtful, previews := map[change.Name]bool{}, !f.brief
 	for i := range f.config.Rules {
-		for _, name := range f.checkNames(&f.config.Rules[i], held) {
+		lacking, astray := f.checkNames(&f.config.Rules[i], held)
+		for _, name := range lacking {
 			doubtful[name] = true
 		}
+		previews = previews && !astray
 	}
 	f.shapes = map[change.Name]*shape.Shape{}
 	described := map[change.Name]shape.Past{}
@@ -67,29 +70,29 @@ func (f *feed) checkRules(ctx context.Context, held *inventory) {
 				f.add(Problem, fmt.Sprintf("the rules of %s: %v", t.Name, err), "")
 			}
 		case s != nil:
-			// With a misspelt name, a preview would show the very values that were to be hidden.
-			if f.shapes[t.Name] = s; !f.brief && !doubtful[t.Name] && rules.Doubt(t, lineage) == "" && len(f.Previews) < previewedTables {
+			if f.shapes[t.Name] = s; previews && !doubtful[t.Name] && rules.Doubt(t, lineage) == "" && len(f.Previews) < previewedTables {
 				f.preview(ctx, s)
 			}
 		}
 	}
 }
 
-// checkNames reports the columns that a rule names and its tables lack, and returns those tables.
-func (f *feed) checkNames(rule *config.Rule, held *inventory) (lacking []change.Name) {
+// checkNames reports the columns that a rule names and its tables lack, and returns those tables. The rule is astray
+// if it names columns under a pattern that matches nothing, and so may be meant for any table.
+func (f *feed) checkNames(rule *config.Rule, held *inventory) (lacking []change.Name, astray bool) {
 	read, err := rowfilter.Columns(rule.Where)
 	matched := slices.DeleteFunc(slices.Clone(f.Tables), func(t *Table) bool { return !rule.Tables.Match(t.Name.Schema, t.Name.Table) })
 	title := fmt.Sprintf("the rule for %s", list(rule.Tables.Patterns()))
 	if rule.Where != "" && err != nil {
 		f.add(Problem, fmt.Sprintf("the row filter of %s cannot work: %v", title, err), "")
-		return namesIn(matched)
+		return namesIn(matched), false
 	}
 	columns := slices.Concat(rule.Include, rule.Exclude, read)
 	for _, m := range rule.Masks {
 		columns = append(columns, m.Column)
 	}
 	if len(columns) == 0 {
-		return nil
+		return nil, false
 	}
 	for _, p := range rule.Tables.Parts() {
 		if p.Excludes || slices.ContainsFunc(f.Tables, func(t *Table) bool { return p.Match(t.Name.Schema, t.Name.Table) }) {
@@ -100,9 +103,10 @@ func (f *feed) checkNames(rule *config.Rule, held *inventory) (lacking []change.
 			remedy = fmt.Sprintf("did you mean %q? Case matters", meant)
 		}
 		f.add(Problem, fmt.Sprintf("a rule names columns of %q, which matches none of the changefeed's tables", p.Text), remedy)
+		astray = true
 	}
 	if slices.ContainsFunc(matched, func(t *Table) bool { return t.Definition == nil }) {
-		return nil
+		return nil, astray
 	}
 	for _, column := range slices.Compact(slices.Sorted(slices.Values(columns))) {
 		without := slices.DeleteFunc(slices.Clone(matched), func(t *Table) bool { return t.Definition.ColumnIndex(column) >= 0 })
@@ -116,7 +120,7 @@ func (f *feed) checkNames(rule *config.Rule, held *inventory) (lacking []change.
 			lacking = append(lacking, namesIn(without)...)
 		}
 	}
-	return lacking
+	return lacking, astray
 }
 
 func columnRemedy(column string, tables []*Table) string {
