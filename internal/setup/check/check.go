@@ -1,7 +1,8 @@
 // Package check looks at the servers of a configuration, and reports all that is wrong with the way to mend it.
 //
 // It changes nothing anywhere, and needs no grant beyond those that running needs. Each kind of server has its
-// own files: a source implements [origin], and a sink [destination]. tables.go has what holds for every kind.
+// own files: a source implements [origin], and a sink [destination]. sources.go and tables.go have what holds
+// for every kind.
 package check
 
 import (
@@ -26,6 +27,8 @@ type Options struct {
 // BriefTables keeps a start's checks to a fraction of a second.
 const BriefTables = 200
 
+const reachRemedy = "check the host and port in the uri, that the server is running, and that no firewall is in the way"
+
 // loginPatience is how long a server may take to let us in.
 func (o Options) loginPatience() time.Duration {
 	if o.Brief {
@@ -42,8 +45,8 @@ type origin interface {
 	survey(ctx context.Context, s *Section, feeds []*config.Changefeed) *inventory
 	// describe returns nil for a table that cannot be read.
 	describe(ctx context.Context, name change.Name) *change.Table
-	// sample passes a table's first rows to emit, until that returns false. It may be called concurrently.
-	sample(ctx context.Context, table *change.Table, limit int, emit func(change.Image) bool) error
+	// sample passes a table's first [SampledRows] to emit, until that returns false. It may be called concurrently.
+	sample(ctx context.Context, table *change.Table, emit func(change.Image) bool) error
 	// checkFeed checks what depends on one changefeed's settings and tables.
 	checkFeed(ctx context.Context, f *feed)
 	close()
@@ -119,7 +122,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) Report {
 	logins.Wait()
 	servers := identify(ctx, feeds)
 	work.Wait()
-	servers.checkRoutes(feeds)
+	servers.checkOverlaps(feeds)
 	return report
 }
 

@@ -66,7 +66,6 @@ func (m *mysqlServer) logIn(ctx context.Context, s *Section, uri config.URI, opt
 	login, cancel := context.WithTimeout(ctx, options.loginPatience())
 	defer cancel()
 	err := m.db.PingContext(login)
-	const remedy = "check the host and port in the uri, that the server is running, and that no firewall is in the way"
 	_, unreachable := errors.AsType[net.Error](err)
 	s.LacksTLS = errors.Is(err, mysql.ErrNoTLS)
 	switch {
@@ -75,9 +74,9 @@ func (m *mysqlServer) logIn(ctx context.Context, s *Section, uri config.URI, opt
 	case ctx.Err() != nil:
 		s.Unfinished = true
 	case login.Err() != nil:
-		s.add(Problem, fmt.Sprintf("the %s at %s did not answer within %s", m.role, uri.Hosts[0], options.loginPatience()), remedy)
+		s.add(Problem, fmt.Sprintf("the %s at %s did not answer within %s", m.role, uri.Hosts[0], options.loginPatience()), reachRemedy)
 	case unreachable && !strings.Contains(err.Error(), "tls"):
-		s.add(Problem, fmt.Sprintf("cannot reach the %s: %v", m.role, err), remedy)
+		s.add(Problem, fmt.Sprintf("cannot reach the %s: %v", m.role, err), reachRemedy)
 	default:
 		s.add(Problem, fmt.Sprintf("cannot log in to the %s: %v", m.role, err), "")
 	}

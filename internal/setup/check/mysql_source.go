@@ -3,7 +3,6 @@ package check
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -65,9 +64,7 @@ func (m *mysqlSource) survey(ctx context.Context, s *Section, feeds []*config.Ch
 	databases := slices.DeleteFunc(slices.Clone(held.databases), func(name string) bool {
 		return !slices.ContainsFunc(feeds, func(c *config.Changefeed) bool { return c.Tables.MayMatchSchema(name) })
 	})
-	tables := slices.DeleteFunc(slices.Clone(held.tables), func(t *Table) bool {
-		return !slices.ContainsFunc(feeds, func(c *config.Changefeed) bool { return c.Tables.Match(t.Name.Schema, t.Name.Table) })
-	})
+	tables := held.takenBy(feeds)
 	if !m.options.Brief {
 		s.failed(ctx, "read the tables' sizes", m.readSizes(ctx, databases, tables))
 		held.objects = m.listObjects(ctx, s, databases)
@@ -78,8 +75,7 @@ func (m *mysqlSource) survey(ctx context.Context, s *Section, feeds []*config.Ch
 	}
 	switch {
 	case s.failed(ctx, "use the server as a source", err):
-	case m.options.Brief && len(tables) > BriefTables:
-		s.add(Note, fmt.Sprintf("with %d tables, each one's definition is checked only as it starts", len(tables)), "`tailrace check` looks at all")
+	case m.options.skipsDefinitions(s, tables):
 	default:
 		m.describeAll(ctx, tables)
 		s.failed(ctx, "read the definitions", ctx.Err())
@@ -158,14 +154,10 @@ func (m *mysqlSource) describe(ctx context.Context, name change.Name) *change.Ta
 	return table
 }
 
-func (m *mysqlSource) sample(ctx context.Context, table *change.Table, limit int, emit func(change.Image) bool) error {
+func (m *mysqlSource) sample(ctx context.Context, table *change.Table, emit func(change.Image) bool) error {
 	reader, able := m.driver.(verify.Reader)
 	if !able {
 		return errors.ErrUnsupported
 	}
-	if !m.driver.Chunkable(table) {
-		unordered := *table
-		unordered.Key, table = nil, &unordered
-	}
-	return reader.Rows(ctx, table, verify.Selection{Limit: limit}, emit)
+	return firstRows(ctx, reader, m.driver.Chunkable(table), table, emit)
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/source/postgres/pgcatalog"
 	"github.com/tailrace-cdc/tailrace/internal/source/postgres/pgconnect"
 	"github.com/tailrace-cdc/tailrace/internal/source/postgres/pgpublish"
-	"github.com/tailrace-cdc/tailrace/internal/verify"
 	"github.com/tailrace-cdc/tailrace/internal/verify/pgread"
 )
 
@@ -48,7 +47,6 @@ func (p *postgresSource) connect(ctx context.Context, s *Section) bool {
 	uri := p.config.URI
 	var err error
 	p.conn, err = pgconnect.Connect(login, uri)
-	const remedy = "check the host and port in the uri, that the server is running, and that no firewall is in the way"
 	dial, _ := errors.AsType[*net.OpError](err)
 	switch {
 	case err == nil:
@@ -58,9 +56,9 @@ func (p *postgresSource) connect(ctx context.Context, s *Section) bool {
 	case ctx.Err() != nil:
 		s.Unfinished = true
 	case login.Err() != nil:
-		s.add(Problem, fmt.Sprintf("the source at %s did not answer within %s", uri.Hosts[0], p.options.loginPatience()), remedy)
+		s.add(Problem, fmt.Sprintf("the source at %s did not answer within %s", uri.Hosts[0], p.options.loginPatience()), reachRemedy)
 	case dial != nil && dial.Op == "dial":
-		s.add(Problem, fmt.Sprintf("cannot reach the source: %v", dial), remedy)
+		s.add(Problem, fmt.Sprintf("cannot reach the source: %v", dial), reachRemedy)
 	default:
 		s.add(Problem, fmt.Sprintf("cannot log in to the source: %v", err), "")
 	}
@@ -73,14 +71,10 @@ func (p *postgresSource) close() { pgread.Disconnect(p.conn) }
 func (p *postgresSource) describe(context.Context, change.Name) *change.Table { return nil }
 
 // sample has a connection of its own, since changefeeds are checked side by side.
-func (p *postgresSource) sample(ctx context.Context, table *change.Table, limit int, emit func(change.Image) bool) error {
+func (p *postgresSource) sample(ctx context.Context, table *change.Table, emit func(change.Image) bool) error {
 	reader := pgread.New(p.config)
 	defer reader.Close()
-	if !reader.Chunkable(table) {
-		unordered := *table
-		unordered.Key, table = nil, &unordered
-	}
-	return reader.Rows(ctx, table, verify.Selection{Limit: limit}, emit)
+	return firstRows(ctx, reader, reader.Chunkable(table), table, emit)
 }
 
 func (p *postgresSource) survey(ctx context.Context, s *Section, feeds []*config.Changefeed) *inventory {
@@ -91,17 +85,14 @@ func (p *postgresSource) survey(ctx context.Context, s *Section, feeds []*config
 	if s.failed(ctx, "list the tables", err) {
 		return nil
 	}
-	tables := slices.DeleteFunc(slices.Clone(held.tables), func(t *Table) bool {
-		return !slices.ContainsFunc(feeds, func(c *config.Changefeed) bool { return c.Tables.Match(t.Name.Schema, t.Name.Table) })
-	})
+	tables := held.takenBy(feeds)
 	if !p.options.Brief {
 		s.failed(ctx, "read the tables' sizes", p.readSizes(ctx, tables))
 		s.failed(ctx, "look at the publication's other tables", p.checkOtherPublished(ctx, s, tables))
 		held.objects, err = p.listObjects(ctx)
 		s.failed(ctx, "list the views, triggers and routines", err)
 	}
-	if p.options.Brief && len(tables) > BriefTables {
-		s.add(Note, fmt.Sprintf("with %d tables, each one's definition is checked only as it starts", len(tables)), "`tailrace check` looks at all")
+	if p.options.skipsDefinitions(s, tables) {
 		return held
 	}
 	p.tables = map[change.Name]*postgresTable{}

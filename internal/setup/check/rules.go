@@ -149,7 +149,7 @@ func (f *feed) preview(ctx context.Context, s *shape.Shape) {
 	p.Withheld, p.Masked = s.Hidden()
 	var failure error
 	read := 0
-	err := f.source.sample(ctx, source, SampledRows, func(row change.Image) bool {
+	err := f.source.sample(ctx, source, func(row change.Image) bool {
 		var shaped change.Image
 		if shaped, failure = s.Image(nil, row); shaped != nil {
 			p.Rows = append(p.Rows, bytes.Clone(shaped))

@@ -86,8 +86,8 @@ func identify(ctx context.Context, feeds []*feed) identities {
 	return ids
 }
 
-// checkRoutes finds tables that go round in a circle of changefeeds, or that two of them write.
-func (ids identities) checkRoutes(feeds []*feed) {
+// checkOverlaps finds tables that go round in a circle of changefeeds, or that two of them write.
+func (ids identities) checkOverlaps(feeds []*feed) {
 	ids.checkShards(feeds)
 	feeds = slices.DeleteFunc(slices.Clone(feeds), func(f *feed) bool { return ids[f.mysqlSource()] == 0 || ids[f.mysqlTarget()] == 0 })
 	for i, f := range feeds {
