@@ -11,13 +11,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
 	"github.com/tailrace-cdc/tailrace/internal/testenv"
 )
 
 // broker is Apache Kafka, with a client for topics of one partition.
 type broker struct {
 	*testenv.Kafka
-	java   string
 	pid    int
 	client *kgo.Client
 }
@@ -28,7 +28,6 @@ func (l *lab) needBroker(ctx context.Context) (*broker, error) {
 	if l.broker != nil {
 		return l.broker, nil
 	}
-	// Without Java, StartKafka would fall back on a fake.
 	java, err := testenv.Java(ctx)
 	if err != nil {
 		return nil, err
@@ -41,8 +40,8 @@ func (l *lab) needBroker(ctx context.Context) (*broker, error) {
 	if err := l.noteVersion(ctx, java, "--version"); err != nil {
 		return nil, err
 	}
-	b := &broker{java: java}
-	if b.Kafka, err = testenv.StartKafka(ctx); err != nil {
+	b := new(broker)
+	if b.Kafka, err = testenv.StartApacheKafka(ctx); err != nil {
 		return nil, err
 	}
 	if b.pid, err = findChild("kafka.Kafka"); err == nil {
@@ -94,7 +93,7 @@ func (b *broker) createTopics(ctx context.Context, topics ...string) error {
 		if _, err := b.countRecords(ctx, topics...); !kerr.IsRetriable(err) {
 			return err
 		}
-		if err := sleep(ctx, offsetPollInterval); err != nil {
+		if err := backoff.Sleep(ctx, offsetPollInterval); err != nil {
 			return err
 		}
 	}

@@ -43,6 +43,19 @@ func StartKafka(ctx context.Context) (*Kafka, error) {
 	case err != nil:
 		notify("using the embedded kfake broker in place of Apache Kafka: %v", err)
 	}
+	return startLoneNode(ctx, java)
+}
+
+// StartApacheKafka is for work in which kfake cannot stand in. If the machine has no Java, it installs one.
+func StartApacheKafka(ctx context.Context) (*Kafka, error) {
+	java, err := Java(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return startLoneNode(ctx, java)
+}
+
+func startLoneNode(ctx context.Context, java string) (*Kafka, error) {
 	nodes, err := newKafkaNodes(1)
 	if err != nil {
 		return nil, err

@@ -2,6 +2,10 @@ package testenv
 
 import (
 	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -31,6 +35,30 @@ func TestKafkaMustBeRealInCI(t *testing.T) {
 	t.Setenv("CI", "true")
 	_, err := StartKafka(t.Context())
 	wantError(t, err, "Java 17")
+}
+
+// The cache that it makes up has the machine's Java in place of conda-forge's, which spares a download.
+func TestApacheKafkaRunsOnAnInstalledJava(t *testing.T) {
+	java, err := Java(t.Context())
+	must(t, err)
+	java, err = exec.LookPath(java)
+	must(t, err)
+	classpath, err := KafkaClasspath(t.Context())
+	must(t, err)
+	jars := filepath.Dir(filepath.SplitList(classpath)[0])
+
+	hideJava(t)
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("XDG_CACHE_HOME", "")
+	for name, original := range map[string]string{fmt.Sprint("java-", minimumJava): filepath.Dir(filepath.Dir(java)), filepath.Base(jars): jars} {
+		_, err := cached(t.Context(), name, func(dir string) error { return os.Symlink(original, dir) })
+		must(t, err)
+	}
+	k, err := StartApacheKafka(t.Context())
+	must(t, err)
+	if must(t, k.Close()); !k.Real {
+		t.Error("kfake stood in")
+	}
 }
 
 func testBroker(t *testing.T, wantReal bool) {
