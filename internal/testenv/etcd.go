@@ -75,7 +75,10 @@ func etcdProgram(ctx context.Context) (string, error) {
 		return path, nil
 	}
 	bin, err := CondaBin(ctx, "etcd-3.4", "etcd=3.4")
-	return filepath.Join(bin, "etcd"), err
+	if err != nil {
+		return "", fmt.Errorf("put etcd on PATH; it could not be installed from conda-forge: %w", err)
+	}
+	return filepath.Join(bin, "etcd"), nil
 }
 
 func newEtcdMember(program, name, dir string, certificates *Certificates) (_ *EtcdMember, peerURL string, err error) {
