@@ -38,13 +38,13 @@ func allJobs(n scale) []job {
 		{"apply-many-tables", manyTables(n.of(1000), n.of(20_000)), apply{speedup: 2}.prepare},
 
 		{"copy-4-tables", fourToCopy, firstCopy{speedup: 1.7}.prepare},
-		{"kafka-copy-schemas", fourToCopy, intoKafka{firstCopy: true, schemas: true, goals: debeziumGoals}.prepare},
-		{"kafka-copy-plain", fourToCopy, intoKafka{firstCopy: true, goals: debeziumGoals}.prepare},
+		{"kafka-copy-schemas", fourToCopy, intoKafka{firstCopy: true, schemas: true}.prepare},
+		{"kafka-copy-plain", fourToCopy, intoKafka{firstCopy: true}.prepare},
 		{"copy-1-table", sysbenchRows(1, n.of(500_000)), firstCopy{speedup: 1.7}.prepare},
 
 		{"json-file", longBacklog, intoFile{speedup: 3}.prepare},
-		{"kafka-backlog-schemas", longBacklog, intoKafka{schemas: true, goals: debeziumGoals}.prepare},
-		{"kafka-backlog-plain", longBacklog, intoKafka{goals: debeziumGoals}.prepare},
+		{"kafka-backlog-schemas", longBacklog, intoKafka{schemas: true}.prepare},
+		{"kafka-backlog-plain", longBacklog, intoKafka{}.prepare},
 
 		{"pgbench-apply", nil, tpcb.job(tpcb.apply)},
 		{"pgbench-kafka", nil, tpcb.job(tpcb.intoKafka)},

@@ -13,7 +13,6 @@ import (
 type intoKafka struct {
 	firstCopy bool
 	schemas   bool
-	goals     func(ours, peer usage) []goal
 }
 
 func (k intoKafka) prepare(ctx context.Context, s *stage, name string) (measure, error) {
@@ -59,7 +58,7 @@ func (k intoKafka) prepare(ctx context.Context, s *stage, name string) (measure,
 		if err != nil {
 			return result{}, fmt.Errorf("the peer: %w", err)
 		}
-		return result{ours: ours, peer: contender{"Debezium", peer}, goals: k.goals(ours, peer)}, nil
+		return result{ours: ours, peer: contender{"Debezium", peer}, goals: debeziumGoals(ours, peer)}, nil
 	}, nil
 }
 

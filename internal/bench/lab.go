@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
 	"github.com/tailrace-cdc/tailrace/internal/testenv"
 )
 
@@ -152,7 +153,7 @@ func (l *lab) quiet(ctx context.Context) (bool, error) {
 	if l.broker != nil {
 		pids = append(pids, l.broker.pid)
 	}
-	cpu, err := cpuDuring(func() error { return sleep(ctx, quietWindow) }, pids...)
+	cpu, err := cpuDuring(func() error { return backoff.Sleep(ctx, quietWindow) }, pids...)
 	if err != nil || cpu > quietCPU {
 		return false, err
 	}
@@ -168,12 +169,3 @@ func (l *lab) quiet(ctx context.Context) (bool, error) {
 }
 
 func address(server *testenv.MySQL) string { return fmt.Sprintf("127.0.0.1:%d", server.Port) }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

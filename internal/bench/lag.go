@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
 )
 
 const (
@@ -62,7 +64,7 @@ func (l lag) send(ctx context.Context, s *stage, start time.Time, first int, sen
 	defer conn.Close()
 	for i := first; i < len(sent); i += lagWriters {
 		due := start.Add(time.Duration(float64(i) / l.perSecond * float64(time.Second)))
-		if err := sleep(ctx, time.Until(due)); err != nil {
+		if err := backoff.Sleep(ctx, time.Until(due)); err != nil {
 			return err
 		}
 		sent[i] = time.Now()
@@ -96,7 +98,7 @@ func watchTarget(ctx context.Context, s *stage, seen []time.Time) error {
 		for oldestUnseen < len(seen) && !seen[oldestUnseen].IsZero() {
 			oldestUnseen++
 		}
-		if err := sleep(ctx, lagPollInterval); err != nil {
+		if err := backoff.Sleep(ctx, lagPollInterval); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
 	"github.com/tailrace-cdc/tailrace/internal/testenv"
 )
 
@@ -59,7 +60,7 @@ func subscribe(ctx context.Context, subscriber *testenv.Postgres) (u usage, err 
 		return usage{}, err
 	}
 	for done := false; !done; {
-		if err := sleep(ctx, subscriberPollInterval); err != nil {
+		if err := backoff.Sleep(ctx, subscriberPollInterval); err != nil {
 			return usage{}, err
 		}
 		if err := subscriber.DB.QueryRowContext(ctx, "SELECT EXISTS (SELECT FROM public.done)").Scan(&done); err != nil {
