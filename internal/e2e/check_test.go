@@ -246,9 +246,7 @@ func TestCheckReportsAllThatIsOutOfReach(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	l.onSource("CREATE TABLE orders (id INT PRIMARY KEY); CREATE VIEW v AS SELECT 1; CREATE TABLE item (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES orders (id) ON DELETE CASCADE)")
-	port, err := testenv.FreePort()
-	must(t, err)
-	closed := fmt.Sprintf("127.0.0.1:%d", port)
+	closed := freeAddr(t)
 	blocker := filepath.Join(t.TempDir(), "file")
 	must(t, os.WriteFile(blocker, nil, 0o600))
 	sources := keys{"main": keys{"uri": l.source.uri()}, "noLog": keys{"uri": l.target.uri()}}

@@ -5,27 +5,13 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"sync"
 	"syscall"
 	"testing"
 
 	"github.com/tailrace-cdc/tailrace/internal/testenv"
 )
 
-var startSharedEtcd = sync.OnceValues(func() (*testenv.Etcd, error) {
-	etcd, err := testenv.StartEtcd(context.Background(), testenv.EtcdOptions{})
-	if err == nil {
-		closeAtExit(etcd.Close)
-	}
-	return etcd, err
-})
-
-func sharedEtcd(t *testing.T) *testenv.Etcd {
-	t.Helper()
-	etcd, err := startSharedEtcd()
-	must(t, err)
-	return etcd
-}
+var sharedEtcd = share(func() (*testenv.Etcd, error) { return testenv.StartEtcd(context.Background(), testenv.EtcdOptions{}) })
 
 // ownEtcd starts one that ends with the test.
 func ownEtcd(t *testing.T, options testenv.EtcdOptions) *testenv.Etcd {
@@ -60,9 +46,7 @@ func newFleet(t *testing.T, etcd *testenv.Etcd, create func(keys, ...feed) *tail
 		n := &node{tailrace: create(nil), name: own}
 		var addrs []string
 		for _, addr := range etcd.Addrs() {
-			proxy, err := testenv.StartProxy(addr)
-			must(t, err)
-			t.Cleanup(func() { must(t, proxy.Close()) })
+			proxy := proxyTo(t, addr)
 			n.toEtcd, addrs = append(n.toEtcd, proxy), append(addrs, proxy.Addr)
 		}
 		n.cluster, n.client = keys{"etcd": addrs, "name": name, "node": own}, n.api()

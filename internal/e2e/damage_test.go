@@ -42,12 +42,7 @@ func TestDamageToTheOnlyCopyIsAGapThatResyncMends(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			l := newPostgresLab(t)
-			l.onSource("CREATE TABLE t (id int PRIMARY KEY)")
-			proxy := l.proxyToTarget()
-			f := l.feedTo(writer.uri(proxy.Addr))
-			p := l.tailrace(l.top(keys{"slot-follows": "wal"}), f)
-			p.start()
-			p.wait()
+			p, f, proxy := l.startFollowingWAL()
 			mend := l.cutOff(proxy)
 			l.awaitSlotPast(l.writeAndMark("INSERT INTO t VALUES (1)"))
 			p.stop() // which moves the backlog into the sorter's files
@@ -59,9 +54,7 @@ func TestDamageToTheOnlyCopyIsAGapThatResyncMends(t *testing.T) {
 			_, warning, _ := strings.Cut(p.log(), c.warning)
 			warning, _, _ = strings.Cut(warning, "\n")
 			requireMentions(t, warning, "slot-follows: wal", "tailrace resync")
-			p.command("resync", f.name).require(0)
-			p.wait()
-			l.requireSameRows()
+			l.requireResyncMends(p, f)
 		})
 	}
 }

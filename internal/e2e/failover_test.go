@@ -21,9 +21,7 @@ func TestCopyAndStreamSurviveFailover(t *testing.T) {
 	_, err = primary.DB.Exec(fmt.Sprintf("SET GLOBAL gtid_purged = '+%s'",
 		replica.value(t, "SELECT GTID_SUBTRACT(@@gtid_executed, ?)", primary.value(t, "SELECT @@gtid_executed"))))
 	must(t, err)
-	address, err := testenv.StartProxy(primary.addr())
-	must(t, err)
-	t.Cleanup(func() { must(t, address.Close()) })
+	address := proxyTo(t, primary.addr())
 
 	l := newLabOn(t, primary, sharedTarget(t), unique("db"))
 	l.onSource("CREATE TABLE t (id INT PRIMARY KEY, n INT); CREATE TABLE entries (n INT);" + fillSQL("t", rows, "n, 0"))

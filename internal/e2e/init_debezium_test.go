@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -58,9 +57,7 @@ func TestInitFromDebeziumWithEverySwitch(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	l.onSource("CREATE TABLE t (id INT PRIMARY KEY)")
-	port, err := testenv.FreePort()
-	must(t, err)
-	closed := fmt.Sprintf("127.0.0.1:%d", port)
+	closed := freeAddr(t)
 	common := keys{
 		"decimal.handling.mode": "double", "time.precision.mode": "connect", "binary.handling.mode": "base64-url-safe", "bigint.unsigned.handling.mode": "long",
 		"schema.name.adjustment.mode": "avro", "tombstones.on.delete": false, "extended.headers.enabled": false, "include.schema.changes": false,

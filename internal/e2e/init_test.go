@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -48,9 +47,7 @@ func TestInitWritesAFileThatWorks(t *testing.T) {
 func TestInitWithoutServersAndWithMistakes(t *testing.T) {
 	t.Parallel()
 	p := newLab(t).unconfigured()
-	port, err := testenv.FreePort()
-	must(t, err)
-	down := reader.uri(fmt.Sprintf("127.0.0.1:%d", port))
+	down := reader.uri(freeAddr(t))
 	p.command("init", "--from", down).require(2, "--to")
 	p.command("init", down, "stdout:").require(2, "only flags")
 	p.command("init", "--from", down, "--to", "kafak://127.0.0.1").require(2, `did you mean "kafka"`)

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -17,20 +16,7 @@ import (
 
 const kafkaPartitions = 3
 
-var startSharedKafka = sync.OnceValues(func() (*testenv.Kafka, error) {
-	broker, err := testenv.StartKafka(context.Background())
-	if err == nil {
-		closeAtExit(broker.Close)
-	}
-	return broker, err
-})
-
-func sharedKafka(t *testing.T) *testenv.Kafka {
-	t.Helper()
-	broker, err := startSharedKafka()
-	must(t, err)
-	return broker
-}
+var sharedKafka = share(func() (*testenv.Kafka, error) { return testenv.StartKafka(context.Background()) })
 
 // kafkaFeed is a changefeed, and a broker from which to read it back.
 type kafkaFeed struct {

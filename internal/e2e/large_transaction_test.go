@@ -32,19 +32,24 @@ func testLargeTransactionIsAtomic(t *testing.T, kilobytes int) {
 	p := l.tailrace(smallQuota, l.mysqlFeed())
 	p.start()
 	p.wait()
-	stop := repeat(t, 20*time.Millisecond, func() error {
-		var ends int
-		err := l.target.DB.QueryRow(fmt.Sprintf("SELECT COUNT(*) FROM %s.t WHERE id IN (1, %d)", l.db, kilobytes)).Scan(&ends)
-		if ends == 1 {
-			return errors.New("the target showed part of the transaction")
-		}
-		return err
-	})
+	stop := l.auditEnds(kilobytes)
 	l.fill("t", kilobytes, "n, RANDOM_BYTES(1000)")
 	p.wait()
 	stop()
 	p.requireBoundedMemory(smallQuotaMiB)
 	l.requireEqual()
+}
+
+// auditEnds fails the test if the target's table t shows only one of the first and the last row of a transaction.
+func (l *lab) auditEnds(lastID int) (stop func()) {
+	return repeat(l.t, 20*time.Millisecond, func() error {
+		var ends int
+		err := l.target.DB.QueryRow(fmt.Sprintf("SELECT COUNT(*) FROM %s.t WHERE id IN (1, %d)", l.db, lastID)).Scan(&ends)
+		if ends == 1 {
+			return errors.New("the target showed part of the transaction")
+		}
+		return err
+	})
 }
 
 // The table has no key, so a row that is applied twice shows.

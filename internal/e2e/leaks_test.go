@@ -16,8 +16,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/tailrace-cdc/tailrace/internal/testenv"
 )
 
 // secret starts every value that a rule hides.
@@ -59,9 +57,7 @@ type stakeout struct {
 
 // stakeOut takes a process whose configuration it replaces.
 func (l *lab) stakeOut(p *tailrace, top keys, rules ...keys) *stakeout {
-	proxy, err := testenv.StartProxy(l.target.addr())
-	must(l.t, err)
-	l.t.Cleanup(func() { must(l.t, proxy.Close()) })
+	proxy := proxyTo(l.t, l.target.addr())
 	s := &stakeout{lab: l, tailrace: p, t: l.t, top: top, broker: sharedKafka(l.t).Addr, sentToTarget: proxy.Record()}
 	s.toMySQL = l.feedTo(l.target.account.uri(proxy.Addr))
 	s.feeds = []feed{s.toMySQL, l.feedTo("kafka://"+s.broker).withSink("partitions", 1), l.feedTo("file:debezium.jsonl").withSink("schemas", true)}
@@ -197,9 +193,7 @@ func TestAPlantedSecretAppearsNowhere(t *testing.T) {
 			photo BLOB, note VARCHAR(40), shout VARCHAR(40) AS (CONCAT(ssn, '')) STORED, echo VARCHAR(40) AS (shout), CHECK (name <> '$check'), KEY ((CONCAT(card, '$index'))));
 		CREATE TABLE keyless (ssn VARCHAR(40), note VARCHAR(40)); INSERT INTO keyless VALUES ('$k', 'a');` +
 		fillSQL("people (login, ssn, card, name, photo, note)", 1200, "CONCAT('$', n), '$s', '$1234', '$n', '$p', 'in plain sight'"))
-	proxy, err := testenv.StartProxy(l.source.addr())
-	must(t, err)
-	defer proxy.Close()
+	proxy := proxyTo(t, l.source.addr())
 	sentToSource := proxy.Record()
 	p := l.tailrace(nil)
 	top := keys{"sources": keys{"main": keys{"uri": l.source.account.uri(proxy.Addr), "copy-rows-per-second": 2000}}}

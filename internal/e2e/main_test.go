@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,6 +29,23 @@ func closeAtExit(closer func() error) {
 	atExit.Lock()
 	defer atExit.Unlock()
 	atExit.closers = append(atExit.closers, closer)
+}
+
+// share returns a function that gives all tests the same server, started on first use.
+func share[Server io.Closer](start func() (Server, error)) func(*testing.T) Server {
+	once := sync.OnceValues(func() (Server, error) {
+		server, err := start()
+		if err == nil {
+			closeAtExit(server.Close)
+		}
+		return server, err
+	})
+	return func(t *testing.T) Server {
+		t.Helper()
+		server, err := once()
+		must(t, err)
+		return server
+	}
 }
 
 func TestMain(m *testing.M) {

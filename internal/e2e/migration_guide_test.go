@@ -135,11 +135,9 @@ func testMigrationGuide(t *testing.T, flags ...string) {
 	must(t, err)
 	bin := t.TempDir()
 	must(t, os.Symlink(program, filepath.Join(bin, "tailrace")))
-	port, err := testenv.FreePort()
-	must(t, err)
 	g := openGuide(t, "../../docs/migration.md", clientFunction("old", old)+clientFunction("new", fresh)+fmt.Sprintf(
-		"export PATH='%s':$PATH CDC_PASSWORD=%s WRITER_PASSWORD=%s; OLD=%s NEW=%s LISTEN=127.0.0.1:%d",
-		bin, reader.password, writer.password, old.addr(), fresh.addr(), port))
+		"export PATH='%s':$PATH CDC_PASSWORD=%s WRITER_PASSWORD=%s; OLD=%s NEW=%s LISTEN=%s",
+		bin, reader.password, writer.password, old.addr(), fresh.addr(), freeAddr(t)))
 
 	// The application's last order on each server is cancelled, so its number is known only to the counter.
 	placed, cancelled := 0, 0

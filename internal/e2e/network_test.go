@@ -15,13 +15,7 @@ type network struct {
 }
 
 func (l *lab) network() network {
-	proxy := func(s *server) *testenv.Proxy {
-		proxy, err := testenv.StartProxy(s.addr())
-		must(l.t, err)
-		l.t.Cleanup(func() { must(l.t, proxy.Close()) })
-		return proxy
-	}
-	return network{l, proxy(l.source), proxy(l.target)}
+	return network{l, proxyTo(l.t, l.source.addr()), proxyTo(l.t, l.target.addr())}
 }
 
 func (n network) keys() keys { return n.sourceKeys(keys{"uri": reader.uri(n.toSource.Addr)}) }

@@ -72,21 +72,15 @@ func TestServersRestart(t *testing.T) {
 func TestConnectionsAreCut(t *testing.T) {
 	t.Parallel()
 	b := newLab(t).openBank(10_000)
-	proxy := func(s *server) *testenv.Proxy {
-		proxy, err := testenv.StartProxy(s.addr())
-		must(t, err)
-		t.Cleanup(func() { must(t, proxy.Close()) })
-		return proxy
-	}
-	toSource, toTarget := proxy(b.source), proxy(b.target)
-	p := b.tailrace(keys{"sources": keys{"main": keys{"uri": reader.uri(toSource.Addr)}}}, b.feedTo(writer.uri(toTarget.Addr)))
+	n := b.network()
+	p := b.tailrace(n.keys(), n.feed())
 	stopTrading := b.trade()
 	p.start()
 	for range 3 {
 		b.awaitTransfers(30)
-		toSource.Cut()
+		n.toSource.Cut()
 		b.awaitTransfers(30)
-		toTarget.Cut()
+		n.toTarget.Cut()
 		p.wait()
 	}
 	stopTrading()
@@ -97,10 +91,7 @@ func TestConnectionsAreCut(t *testing.T) {
 func TestXAPreparedAcrossOurRestart(t *testing.T) {
 	t.Parallel()
 	l := newLabWithOwnSource(t)
-	l.onSource("CREATE TABLE t (id INT PRIMARY KEY)")
-	p := l.tailrace(nil, l.mysqlFeed())
-	p.start()
-	p.wait()
+	p := l.startReplicating("CREATE TABLE t (id INT PRIMARY KEY)")
 	for id, xid := range []string{"kept", "undone", "late"} {
 		l.onSource(fmt.Sprintf("XA START '%[1]s'; INSERT INTO t VALUES (%[2]d); XA END '%[1]s'; XA PREPARE '%[1]s'", xid, id))
 	}

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -83,11 +82,9 @@ func TestCheckOnPostgresFindsWrongSettings(t *testing.T) {
 	t.Cleanup(func() { must(t, server.Close()) })
 	l := newPostgresLabOn(t, server, nil)
 	l.onSource("CREATE TABLE t (id int PRIMARY KEY); SELECT pg_create_physical_replication_slot('taken')")
-	port, err := testenv.FreePort()
-	must(t, err)
 	sources := keys{
 		"main": keys{"uri": l.uri()}, "named": keys{"uri": l.uri(), "slot": "taken"}, "wrong": keys{"uri": l.uri() + "x"},
-		"down": keys{"uri": fmt.Sprintf("postgres://postgres@127.0.0.1:%d/postgres", port)},
+		"down": keys{"uri": "postgres://postgres@" + freeAddr(t) + "/postgres"},
 	}
 	var feeds []feed
 	for name := range sources {

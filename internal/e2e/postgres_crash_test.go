@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync/atomic"
@@ -169,14 +168,7 @@ func TestLargeTransactionFromPostgresIsAtomic(t *testing.T) {
 	p := l.tailrace(smallQuota, l.mysqlFeed())
 	p.start()
 	p.wait()
-	stop := repeat(t, 20*time.Millisecond, func() error {
-		var ends int
-		err := l.target.DB.QueryRow(fmt.Sprintf("SELECT COUNT(*) FROM %s.t WHERE id IN (1, %d)", l.db, kilobytes)).Scan(&ends)
-		if ends == 1 {
-			return errors.New("the target showed part of the transaction")
-		}
-		return err
-	})
+	stop := l.auditEnds(kilobytes)
 	l.onSource(fmt.Sprintf("INSERT INTO t SELECT id, repeat(md5(id::text), 32) FROM generate_series(1, %d) id", kilobytes))
 	p.wait()
 	stop()

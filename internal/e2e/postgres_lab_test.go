@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"sync"
 	"testing"
 
 	"github.com/tailrace-cdc/tailrace/internal/testenv"
@@ -20,21 +19,10 @@ var oddPostgresSettings = []string{
 	"DateStyle=German", "TimeZone=Asia/Kathmandu", "IntervalStyle=sql_standard", "bytea_output=escape", "extra_float_digits=-3",
 }
 
-// sharePostgres returns a function that gives all tests the same server, started on first use.
 func sharePostgres(version string) func(*testing.T) *testenv.Postgres {
-	start := sync.OnceValues(func() (*testenv.Postgres, error) {
-		server, err := testenv.StartPostgres(context.Background(), testenv.PostgresOptions{Version: version, Settings: oddPostgresSettings})
-		if err == nil {
-			closeAtExit(server.Close)
-		}
-		return server, err
+	return share(func() (*testenv.Postgres, error) {
+		return testenv.StartPostgres(context.Background(), testenv.PostgresOptions{Version: version, Settings: oddPostgresSettings})
 	})
-	return func(t *testing.T) *testenv.Postgres {
-		t.Helper()
-		server, err := start()
-		must(t, err)
-		return server
-	}
 }
 
 // postgresLab is a lab whose source is a database of its own, with one schema. db names both, and the slot.
@@ -85,12 +73,7 @@ func (l *postgresLab) top(source keys) keys {
 // tailrace writes a configuration. It starts nothing. A later configure needs the keys of top.
 func (l *postgresLab) tailrace(top keys, feeds ...feed) *tailrace {
 	l.t.Helper()
-	port, err := testenv.FreePort()
-	must(l.t, err)
-	p := &tailrace{t: l.t, dir: l.t.TempDir(), listen: fmt.Sprintf("127.0.0.1:%d", port), sourceURI: l.uri()}
-	p.configure(merged(l.top(nil), top), feeds...)
-	l.t.Cleanup(p.finish)
-	return p
+	return newTailrace(l.t, l.uri(), merged(l.top(nil), top), feeds)
 }
 
 // sourceValue returns the one value of a query.

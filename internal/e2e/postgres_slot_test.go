@@ -36,20 +36,30 @@ func (l *postgresLab) publishedTables() string {
 	return l.sourceValue("SELECT coalesce(string_agg(tablename, ' ' ORDER BY tablename), '') FROM pg_publication_tables")
 }
 
-func (l *postgresLab) proxyToTarget() *testenv.Proxy {
-	proxy, err := testenv.StartProxy(l.target.addr())
-	must(l.t, err)
-	l.t.Cleanup(func() { must(l.t, proxy.Close()) })
-	return proxy
-}
-
 // cutOff makes a proxy refuse service until mend is called.
 func (l *postgresLab) cutOff(proxy *testenv.Proxy) (mend func()) {
-	port, err := testenv.FreePort()
-	must(l.t, err)
-	proxy.Redirect(fmt.Sprintf("127.0.0.1:%d", port))
-	proxy.Cut()
+	proxy.Redirect(freeAddr(l.t))
 	return func() { proxy.Redirect(l.target.addr()) }
+}
+
+// startFollowingWAL carries the table t through a proxy under slot-follows: wal, and returns once that has caught up.
+func (l *postgresLab) startFollowingWAL() (*tailrace, feed, *testenv.Proxy) {
+	l.t.Helper()
+	l.onSource("CREATE TABLE t (id int PRIMARY KEY)")
+	proxy := proxyTo(l.t, l.target.addr())
+	f := l.feedTo(writer.uri(proxy.Addr))
+	p := l.tailrace(l.top(keys{"slot-follows": "wal"}), f)
+	p.start()
+	p.wait()
+	return p, f, proxy
+}
+
+// requireResyncMends copies a changefeed's tables anew, and compares them.
+func (l *postgresLab) requireResyncMends(p *tailrace, f feed) {
+	l.t.Helper()
+	p.command("resync", f.name).require(0)
+	p.wait()
+	l.requireSameRows()
 }
 
 func TestSlotFollowsTheCheckpoints(t *testing.T) {
@@ -103,9 +113,7 @@ func TestLostSlotIsAGapThatResyncMends(t *testing.T) {
 				p.start()
 				requireMentions(t, p.awaitState(f, "t", "stopped").Error, "are lost", "slot "+l.db, "tailrace resync")
 			}
-			p.command("resync", f.name).require(0)
-			p.wait()
-			l.requireSameRows()
+			l.requireResyncMends(p, f)
 			l.awaitSlotPast(l.writeAndMark("INSERT INTO t VALUES (4)"))
 		})
 	}
@@ -114,12 +122,7 @@ func TestLostSlotIsAGapThatResyncMends(t *testing.T) {
 func TestSlotThatFollowsTheWALMovesWhileTheSinkIsDown(t *testing.T) {
 	t.Parallel()
 	l := newPostgresLab(t)
-	l.onSource("CREATE TABLE t (id int PRIMARY KEY)")
-	proxy := l.proxyToTarget()
-	f := l.feedTo(writer.uri(proxy.Addr))
-	p := l.tailrace(l.top(keys{"slot-follows": "wal"}), f)
-	p.start()
-	p.wait()
+	p, f, proxy := l.startFollowingWAL()
 
 	mend := l.cutOff(proxy)
 	l.awaitSlotPast(l.writeAndMark("INSERT INTO t VALUES (1)"))
@@ -140,9 +143,7 @@ func TestSlotThatFollowsTheWALMovesWhileTheSinkIsDown(t *testing.T) {
 	mend()
 	p.start()
 	requireMentions(t, p.awaitState(f, "t", "stopped").Error, "are lost", "data-dir", "tailrace resync")
-	p.command("resync", f.name).require(0)
-	p.wait()
-	l.requireSameRows()
+	l.requireResyncMends(p, f)
 }
 
 func TestOnlyCopyOfABacklogIsNeverDiscarded(t *testing.T) {
@@ -170,7 +171,7 @@ func TestLateChangefeedCatchesUpFromACopyOfTheSlot(t *testing.T) {
 	t.Parallel()
 	l := newPostgresLab(t)
 	l.onSource("CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE shared (id int PRIMARY KEY)")
-	proxy := l.proxyToTarget()
+	proxy := proxyTo(t, l.target.addr())
 	late, prompt := l.feedTo(writer.uri(proxy.Addr)), l.feedTo("file:changes.jsonl").with("tables", []string{l.db + ".shared"})
 	p := l.tailrace(nil, late, prompt)
 	p.start()

@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/tailrace-cdc/tailrace/internal/testenv"
 )
 
 func TestReloadAddsRemovesAndReaddsATable(t *testing.T) {
@@ -69,16 +67,14 @@ func TestReloadAddsRestartsAndRemovesChangefeedsAndSources(t *testing.T) {
 	requireReload(p.reload(sources(b.source.uri()), live, added), "added source second", "added changefeed "+added.name)
 	live = live.with("split-txn", true)
 	requireReload(p.reload(sources(b.source.uri()), live, added), "restarted changefeed "+live.name)
-	proxy, err := testenv.StartProxy(b.source.addr())
-	must(t, err)
-	t.Cleanup(func() { must(t, proxy.Close()) })
+	proxy := proxyTo(t, b.source.addr())
 	requireReload(p.reload(sources(reader.uri(proxy.Addr)), live, added), "restarted source second", "restarted changefeed "+added.name)
 	stopTrading()
 	p.wait()
 	b.requireFolds(parseLines(t, p.read("changes.jsonl")), "accounts")
 
 	wal := filepath.Join(p.dataDir(), "wal", "second")
-	_, err = os.Stat(wal)
+	_, err := os.Stat(wal)
 	must(t, err)
 	stopTrading = b.trade()
 	requireReload(p.reload(nil, live), "removed source second", "removed changefeed "+added.name)

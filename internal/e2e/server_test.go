@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"testing"
 
 	"github.com/go-sql-driver/mysql"
@@ -32,21 +31,8 @@ var (
 	sharedTarget = shareServer(testenv.TargetOptions(), writer)
 )
 
-// shareServer returns a function that gives all tests the same server, started on first use.
 func shareServer(options testenv.MySQLOptions, a account) func(*testing.T) *server {
-	start := sync.OnceValues(func() (*server, error) {
-		s, err := startServer(options, a)
-		if err == nil {
-			closeAtExit(s.Close)
-		}
-		return s, err
-	})
-	return func(t *testing.T) *server {
-		t.Helper()
-		s, err := start()
-		must(t, err)
-		return s
-	}
+	return share(func() (*server, error) { return startServer(options, a) })
 }
 
 // ownServer starts a server that ends with the test.
@@ -68,6 +54,23 @@ func startServer(options testenv.MySQLOptions, a account) (*server, error) {
 		return nil, errors.Join(err, m.Close())
 	}
 	return &server{m, a}, nil
+}
+
+// proxyTo starts a proxy that ends with the test.
+func proxyTo(t *testing.T, addr string) *testenv.Proxy {
+	t.Helper()
+	proxy, err := testenv.StartProxy(addr)
+	must(t, err)
+	t.Cleanup(func() { must(t, proxy.Close()) })
+	return proxy
+}
+
+// freeAddr returns a loopback address that nothing listens on.
+func freeAddr(t *testing.T) string {
+	t.Helper()
+	port, err := testenv.FreePort()
+	must(t, err)
+	return fmt.Sprintf("127.0.0.1:%d", port)
 }
 
 func (s *server) addr() string { return fmt.Sprintf("127.0.0.1:%d", s.Port) }

@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,11 +26,24 @@ type tailrace struct {
 // tailrace writes a configuration. It starts nothing.
 func (l *lab) tailrace(top keys, feeds ...feed) *tailrace {
 	l.t.Helper()
-	port, err := testenv.FreePort()
-	must(l.t, err)
-	p := &tailrace{t: l.t, dir: l.t.TempDir(), listen: fmt.Sprintf("127.0.0.1:%d", port), sourceURI: l.source.uri()}
+	return newTailrace(l.t, l.source.uri(), top, feeds)
+}
+
+// startReplicating runs a script at a MySQL source, and returns a running process that has caught up with it.
+func (l *lab) startReplicating(script string) *tailrace {
+	l.t.Helper()
+	l.onSource(script)
+	p := l.tailrace(nil, l.mysqlFeed())
+	p.start()
+	p.wait()
+	return p
+}
+
+func newTailrace(t *testing.T, sourceURI string, top keys, feeds []feed) *tailrace {
+	t.Helper()
+	p := &tailrace{t: t, dir: t.TempDir(), listen: freeAddr(t), sourceURI: sourceURI}
 	p.configure(top, feeds...)
-	l.t.Cleanup(p.finish)
+	t.Cleanup(p.finish)
 	return p
 }
 

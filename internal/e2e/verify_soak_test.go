@@ -66,9 +66,6 @@ func TestVerifyAndRepairTheCases(t *testing.T) {
 
 func TestVerifyIntoLowerCaseNames(t *testing.T) {
 	l := newLabOn(t, sharedSource(t), targetWith("8.4", "--lower-case-table-names=1")(t), unique("db"))
-	l.onSource("CREATE TABLE Up (id INT PRIMARY KEY); CREATE TABLE Down (up INT, FOREIGN KEY (up) REFERENCES Up (id)); INSERT INTO Up VALUES (1)")
-	p := l.tailrace(nil, l.mysqlFeed())
-	p.start()
-	p.wait()
+	p := l.startReplicating("CREATE TABLE Up (id INT PRIMARY KEY); CREATE TABLE Down (up INT, FOREIGN KEY (up) REFERENCES Up (id)); INSERT INTO Up VALUES (1)")
 	l.requireDifferences(p.command("verify").require(0, "2 tables"))
 }
