@@ -109,7 +109,7 @@ func (p plan) moveOf(changefeed string) (move, bool) {
 // isDue reports whether a node is to carry out the family's move now, under a configuration and a lease.
 func (l *ledger) isDue(family, digest, node string, lease int64) bool {
 	m, pending := l.plan.Moves[family]
-	return pending && l.plan.Config.Digest == digest && l.members[node].lease == lease &&
+	return pending && len(m.Changefeeds) > 0 && l.plan.Config.Digest == digest && l.members[node].lease == lease &&
 		l.plan.Nodes[l.plan.Config.Changefeeds[m.Changefeeds[0]].Unit] == node &&
 		!slices.ContainsFunc(m.Units, func(unit string) bool { return l.owners[unit].lease != 0 })
 }

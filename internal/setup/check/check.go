@@ -20,12 +20,12 @@ import (
 // Options says how far the checks go. The zero Options are thorough.
 type Options struct {
 	// Brief leaves out what only informs: sizes, and what is not carried. Of a source with more than
-	// [BriefTables] tables it reads no definitions, which the pipeline checks as each table starts.
+	// briefTables tables it reads no definitions, which the pipeline checks as each table starts.
 	Brief bool
 }
 
-// BriefTables keeps a start's checks to a fraction of a second.
-const BriefTables = 200
+// briefTables keeps a start's checks to a fraction of a second.
+const briefTables = 200
 
 const reachRemedy = "check the host and port in the uri, that the server is running, and that no firewall is in the way"
 

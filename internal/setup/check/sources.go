@@ -19,7 +19,7 @@ func (held *inventory) takenBy(feeds []*config.Changefeed) []*Table {
 
 // skipsDefinitions reports whether the tables are too many for a brief check, and notes that.
 func (o Options) skipsDefinitions(s *Section, tables []*Table) bool {
-	if !o.Brief || len(tables) <= BriefTables {
+	if !o.Brief || len(tables) <= briefTables {
 		return false
 	}
 	s.add(Note, fmt.Sprintf("with %d tables, each one's definition is checked only as it starts", len(tables)), "`tailrace check` looks at all")

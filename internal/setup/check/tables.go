@@ -59,7 +59,7 @@ func (f *feed) checkPatterns(held *inventory) {
 		}
 		cause, remedy := fmt.Sprintf("the pattern %q matches no table that the source's user can see", p.Text), "correct or remove it, unless it is for tables to come"
 		var meant string
-		if !f.brief || len(held.tables) <= BriefTables {
+		if !f.brief || len(held.tables) <= briefTables {
 			meant = nearest(p, held)
 		}
 		if meant != "" {
