@@ -19,6 +19,7 @@ import (
 
 // The server's error numbers that change what the sink does.
 const (
+	erTooManyConnections     = 1040
 	erDatabaseAccessDenied   = 1044
 	erUnknownDatabase        = 1049
 	erServerShutdown         = 1053
@@ -105,13 +106,22 @@ func (c *conn) affected(ctx context.Context, text string) (int64, error) {
 
 // execOne runs text that came from the source. Preparing it makes the server refuse a second statement.
 func (c *conn) execOne(ctx context.Context, text string) error {
+	_, err := c.affectedByOne(ctx, text)
+	return err
+}
+
+// affectedByOne is execOne that counts the rows.
+func (c *conn) affectedByOne(ctx context.Context, text string) (int64, error) {
 	statement, err := c.sql.PrepareContext(ctx, text)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer statement.Close()
-	_, err = statement.ExecContext(ctx)
-	return err
+	result, err := statement.ExecContext(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
 }
 
 // scan reads the query's first row, if it has one.

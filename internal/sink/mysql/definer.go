@@ -27,6 +27,8 @@ const recopyRemedy = "drop the table in the target, and copy it anew with `tailr
 type definer struct {
 	*conn
 	target *target
+	// copiedRows is set if the last statement of runDDL has copied its table.
+	copiedRows bool
 }
 
 // define runs work on a connection that has the tables to itself, once no earlier DDL on them is running.
@@ -42,7 +44,7 @@ func (t *target) define(ctx context.Context, limit semaphore, names, sources []c
 		return err
 	}
 	defer t.pool.discard(c)
-	d := &definer{c, t}
+	d := &definer{conn: c, target: t}
 	if err := d.exec(ctx, ddlSettings); err != nil {
 		return err
 	}
@@ -59,6 +61,12 @@ func (t *target) define(ctx context.Context, limit semaphore, names, sources []c
 		return err
 	}
 	return work(d)
+}
+
+func (d *definer) runDDL(ctx context.Context, statement []byte) error {
+	rows, err := d.affectedByOne(ctx, string(statement))
+	d.copiedRows = rows > 0
+	return err
 }
 
 func (d *definer) tryLock(ctx context.Context, lock string, seconds int) (taken bool, err error) {

@@ -9,8 +9,6 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/mysql/mysqlconn"
 )
 
-const erTooManyConnections = 1040
-
 // Passing reports lost races for locks, and lost connections.
 func (t *target) Passing(err error) bool {
 	switch mysqlconn.Number(err) {

@@ -17,13 +17,14 @@ import (
 )
 
 // An ALTER TABLE can set off faults of InnoDB that change data without a word. internal/mysql/dialect says where they apply.
-// The remedy for most is a fresh copy of the table, which has no rows to purge and no instant columns.
+// The remedy for most is to rebuild the table, which leaves no rows to purge and no instant columns.
 
 // These are the algorithms of ALTER TABLE.
 const (
-	asWritten = ""
-	instantly = "INSTANT"
-	byCopying = "COPY"
+	asWritten    = ""
+	instantly    = "INSTANT"
+	byRebuilding = "INPLACE"
+	byCopying    = "COPY"
 )
 
 // namesAlgorithm matches the server's refusals of an algorithm, whose numbers differ between versions.
@@ -63,10 +64,15 @@ func (d *definer) alterKeepingRows(ctx context.Context, a alteration) error {
 	}
 	d.target.log.Info("copying the table to alter it, as the target's version can lose rows in place (MySQL bug 115608); "+
 		"8.0.41, 8.4.4 and 9.2 need no copy", zap.Stringer("table", a.table))
-	if a.runWithCopy == nil {
-		return a.run(byCopying)
+	if a.runWithCopy != nil {
+		return a.runWithCopy()
 	}
-	return a.runWithCopy()
+	stored, err := d.storedGenerated(ctx, a.table)
+	if err != nil {
+		return err
+	}
+	d.warnOfRecomputing(a.table, stored)
+	return a.run(byCopying)
 }
 
 func (d *definer) risksRows(ctx context.Context, a alteration) (bool, error) {
@@ -94,7 +100,7 @@ func (d *definer) alter(ctx context.Context, table *change.Table, statement stri
 		if err != nil {
 			return err
 		}
-		return d.execOne(ctx, string(text))
+		return d.runDDL(ctx, text)
 	}
 	if err := d.alterKeepingRows(ctx, alteration{table: table.Name, translation: translation, statement: []byte(statement), run: run}); err != nil {
 		return err
@@ -111,9 +117,9 @@ func (a *application) replayAlter(ctx context.Context, subjects []change.Effect,
 	}
 	// A refused statement withdraws its intent, so what a copy then does to the definition's text is no evidence.
 	run := func(algorithm string) error { return a.replayOnce(ctx, subjects, algorithm) }
-	runAfterCopies := func(names ...change.Name) error {
+	runAfterRebuilds := func(names ...change.Name) error {
 		for _, name := range names {
-			if err := a.copyAfresh(ctx, name); err != nil {
+			if err := a.rebuild(ctx, name); err != nil {
 				return err
 			}
 		}
@@ -127,10 +133,10 @@ func (a *application) replayAlter(ctx context.Context, subjects []change.Effect,
 		err = run(byCopying)
 	}
 	if !copied || refusesAlgorithm(err) {
-		err = a.alterKeepingRows(ctx, alteration{altered.From, translation, a.DDL.Statement, run, func() error { return runAfterCopies(altered.From) }})
+		err = a.alterKeepingRows(ctx, alteration{altered.From, translation, a.DDL.Statement, run, func() error { return runAfterRebuilds(altered.From) }})
 	}
 	if refusesInstantColumns(err) {
-		err = runAfterCopies(slices.Compact(slices.SortedFunc(slices.Values(append(slices.Clip(a.DDL.Needs), altered.From)), change.Name.Compare))...)
+		err = runAfterRebuilds(slices.Compact(slices.SortedFunc(slices.Values(append(slices.Clip(a.DDL.Needs), altered.From)), change.Name.Compare))...)
 	}
 	if err == nil {
 		err = a.keepKeysWhole(ctx, altered.Table, translation, a.DDL.Statement)
@@ -141,16 +147,17 @@ func (a *application) replayAlter(ctx context.Context, subjects []change.Effect,
 	return a.keepCascades(ctx, altered.Name)
 }
 
-// keepKeysWhole follows a statement that has given the table its definition, which may be unknown.
+// keepKeysWhole follows a statement that has given the table its definition, which may be unknown. One that has
+// copied the table has left no instant columns.
 func (d *definer) keepKeysWhole(ctx context.Context, table *change.Table, translation *dialect.Translation, statement []byte) error {
-	if table == nil || !d.target.server.Load().CutsKeys(table) {
+	if table == nil || d.copiedRows || !d.target.server.Load().CutsKeys(table) {
 		return nil
 	}
 	if addsOrDrops, err := translation.MayRebuildInPlace(statement, table); !addsOrDrops {
 		return err
 	}
-	d.target.log.Info("copying the table, as an instant change puts the prefix in its primary key at risk", zap.Stringer("table", table.Name))
-	return d.copyAfresh(ctx, table.Name)
+	d.target.log.Info("rebuilding the table, as an instant change puts the prefix in its primary key at risk", zap.Stringer("table", table.Name))
+	return d.rebuild(ctx, table.Name)
 }
 
 // keepCascades has the server load a table's children anew, by renaming each there and back.
@@ -172,17 +179,47 @@ func (a *application) keepCascades(ctx context.Context, parent change.Name) erro
 	return nil
 }
 
-// copyAfresh keeps every value that was written. It computes generated ones, and checks, as a writer's connection does.
-func (d *definer) copyAfresh(ctx context.Context, name change.Name) error {
+// rebuild keeps every value that was written. A copy computes generated ones, and checks, as a writer's connection does.
+// Stored ones may stem from an ALTER under another zone or sql_mode, so a table with any is rebuilt in place if that is safe.
+func (d *definer) rebuild(ctx context.Context, name change.Name) error {
 	if err := d.takeDefinitionsAsGiven(ctx, false); err != nil {
 		return err
 	}
 	if err := d.setExplicitTimestampDefaults(ctx, true); err != nil {
 		return err
 	}
-	if err := d.exec(ctx, "ALTER TABLE "+sqltext.QuoteName(name)+" FORCE, ALGORITHM=COPY"); err != nil {
+	stored, err := d.storedGenerated(ctx, name)
+	if err != nil {
+		return err
+	}
+	force := "ALTER TABLE " + sqltext.QuoteName(name) + " FORCE, ALGORITHM="
+	if len(stored) > 0 && !d.target.server.Load().RebuildsLoseRows() {
+		switch err := d.exec(ctx, force+byRebuilding); {
+		case err == nil:
+			return nil
+		case !refusesAlgorithm(err):
+			return fmt.Errorf("rebuild %s to alter it safely: %w", name, err)
+		}
+	}
+	d.warnOfRecomputing(name, stored)
+	if err := d.exec(ctx, force+byCopying); err != nil {
 		return fmt.Errorf("copy %s to alter it safely: %w; if a CHECK or a generated column holds only under its writer's settings, "+
 			"make the one NOT ENFORCED in the target, or exclude the other", name, err)
 	}
 	return nil
+}
+
+func (d *definer) storedGenerated(ctx context.Context, name change.Name) ([]string, error) {
+	return d.column(ctx, "SELECT COLUMN_NAME FROM information_schema.COLUMNS WHERE "+
+		catalogCondition("TABLE_SCHEMA", "TABLE_NAME", name)+" AND EXTRA LIKE '%STORED GENERATED%' ORDER BY ORDINAL_POSITION")
+}
+
+// warnOfRecomputing precedes a copy that the source did not make. To stop the table would not help, as no statement can
+// give a generated column its value.
+func (d *definer) warnOfRecomputing(name change.Name, stored []string) {
+	if len(stored) > 0 {
+		d.target.log.Warn("copying the table computes its stored generated columns anew, in UTC, which may change values that an ALTER "+
+			"computed under another time zone or sql_mode; `tailrace verify` finds the rows that differ",
+			zap.Stringer("table", name), zap.Strings("columns", stored))
+	}
 }

@@ -4,6 +4,9 @@ import (
 	"strings"
 	"testing"
 
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/mysql/dialect"
 )
@@ -110,5 +113,40 @@ func TestRollbackKeepsAKeyWithAPrefixWhole(t *testing.T) {
 			f.exec("BEGIN; UPDATE DB.a SET k = UPPER(k); ROLLBACK")
 			f.want("SELECT k FROM DB.a", "head and tail")
 		}
+	}
+}
+
+// The source computed the day in the zone of the ALTER that added it, where it is later than in UTC.
+func TestProtectiveRebuildsKeepStoredValuesOrWarn(t *testing.T) {
+	for _, test := range []struct {
+		name, clause, day string
+		version, warnings int
+	}{
+		{"instant", "ADD c INT", "2020-01-02", 80404, 0},
+		{"instant, where only a copy is safe", "ADD c INT", "2020-01-01", 80403, 1},
+		{"in place, where only a copy is safe", "FORCE", "2020-01-01", 80403, 2}, // before it, and for the key after it
+		{"the adding statement alone", "", "2020-01-02", 80403, 0},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			f := newFixture(t)
+			f.pretend(test.version)
+			core, logs := observer.New(zap.WarnLevel)
+			f.sink.(*target).log = zap.New(core)
+			table := f.create("a", "(k VARCHAR(30), at TIMESTAMP NULL, PRIMARY KEY (k(4)))")
+			f.exec("INSERT INTO DB.a VALUES ('head and tail', '2020-01-01 20:00:00+00:00')")
+			alter := func(zone, clause string) {
+				schema := f.logged(change.AlterTable, "ALTER TABLE a "+clause, "a")
+				schema.DDL.Effects[0].Table, schema.DDL.Session.TimeZone = table, zone // the key is all that counts
+				f.must(f.apply(schema))
+			}
+			if alter("+09:00", "ADD day DATE AS (DATE(at)) STORED"); test.clause != "" {
+				alter("", test.clause)
+			}
+			f.exec("BEGIN; UPDATE DB.a SET k = UPPER(k); ROLLBACK")
+			f.want("SELECT k, day FROM DB.a", "head and tail "+test.day)
+			if got := logs.FilterField(zap.Strings("columns", []string{"day"})).Len(); got != test.warnings {
+				t.Errorf("got %d warnings, want %d", got, test.warnings)
+			}
+		})
 	}
 }

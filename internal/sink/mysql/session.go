@@ -47,7 +47,7 @@ func (a *application) runAsLogged(ctx context.Context, subjects []change.Effect,
 		return fmt.Errorf("take on the writer's settings: %w", err)
 	}
 	a.sent = true
-	return a.execOne(ctx, string(statement))
+	return a.runDDL(ctx, statement)
 }
 
 // useLoggedDatabase may do nothing: a statement that names its tables in full does not need the default
