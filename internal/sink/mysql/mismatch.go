@@ -183,12 +183,12 @@ func mismatch(source, existing *change.Table) string {
 	case existing.Columns[at].Collation != shardCollation:
 		return "its column " + shardColumn + " lacks the collation " + shardCollation
 	}
-	if compile(source).transactional && !compile(existing).transactional {
+	p := compile(source)
+	if p.transactional && !compile(existing).transactional {
 		return "its engine, " + existing.Engine + ", has no transactions"
 	}
 	// Statements are chosen by the source's unique indexes, and could hit the wrong row under others.
 	// Those for a shard, or for a table that keeps rows, rely only on the key.
-	p := compile(source)
 	for _, index := range existing.Indexes {
 		if index.Unique && !isShard(source) && !hasUniqueLike(source, index) && !setsApart(index, source, existing) {
 			return "it has the unique index " + sqltext.Quote(index.Name) + ", which the source lacks"
@@ -225,7 +225,8 @@ func setsApart(index change.Index, source, existing *change.Table) bool {
 func unmatchedCascade(table, other *change.Table) *change.ForeignKey {
 	for i, key := range table.ForeignKeys {
 		if key.Cascades() && !slices.ContainsFunc(other.ForeignKeys, func(k change.ForeignKey) bool {
-			return k.CascadesDelete == key.CascadesDelete && k.CascadesUpdate == key.CascadesUpdate &&
+			ours, theirs := deleteAction(table, key), deleteAction(other, k)
+			return (ours == theirs || ours == "" || theirs == "") && k.CascadesDelete == key.CascadesDelete && k.CascadesUpdate == key.CascadesUpdate &&
 				k.NullsOnUpdate == key.NullsOnUpdate && slices.EqualFunc(k.Columns, key.Columns, strings.EqualFold) &&
 				strings.EqualFold(k.Parent.String(), key.Parent.String())
 		}) {
@@ -233,6 +234,18 @@ func unmatchedCascade(table, other *change.Table) *change.ForeignKey {
 		}
 	}
 	return nil
+}
+
+var cascadingDelete = regexp.MustCompile(`\) ON DELETE (CASCADE|SET NULL)[A-Z ]*,?$`)
+
+// deleteAction tells CASCADE from SET NULL, which only a table's text does. Without that it returns nothing.
+func deleteAction(table *change.Table, key change.ForeignKey) string {
+	_, rest, _ := strings.Cut(string(table.Create), "\n  CONSTRAINT "+sqltext.Quote(key.Name)+" FOREIGN KEY ")
+	line, _, _ := strings.Cut(rest, "\n")
+	if match := cascadingDelete.FindStringSubmatch(line); match != nil {
+		return match[1]
+	}
+	return ""
 }
 
 // sameMember allows for SHOW CREATE TABLE, which has question marks for what utf8mb3 cannot hold.

@@ -160,6 +160,25 @@ func TestAnExistingTableMustHoldTheSourcesValues(t *testing.T) {
 	f.wantError(f.sink.Prepare(f.ctx, table, sink.NoCopy), "trigger `bend`", "drop it")
 }
 
+func TestAnExistingTableMustCascadeDeletesAlike(t *testing.T) {
+	f := newFixture(t)
+	f.create("parent", "(id INT PRIMARY KEY)")
+	const body = "(id INT PRIMARY KEY, up INT, CONSTRAINT %s FOREIGN KEY (up) REFERENCES DB.parent (id) ON DELETE %s ON UPDATE SET NULL)"
+	actions := []string{"CASCADE", "SET NULL"}
+	for _, atSource := range actions {
+		table := f.describe("t", fmt.Sprintf(body, "theirs", atSource))
+		for _, inTarget := range actions {
+			f.create("t", fmt.Sprintf(body, "ours", inTarget))
+			if err := f.sink.Prepare(f.ctx, table, sink.FirstCopy); inTarget == atSource {
+				f.must(err)
+			} else {
+				f.wantError(err, "lacks the actions of the foreign key `theirs`", "alter it")
+			}
+			f.exec("DROP TABLE DB.t")
+		}
+	}
+}
+
 func TestAnExistingTableMustGenerateColumnsAlike(t *testing.T) {
 	f := newFixture(t)
 	const body = "(id INT PRIMARY KEY, j JSON, g VARCHAR(20) AS (CONCAT(id * 2, j->>'$.a', 'é''s')) STORED)"
