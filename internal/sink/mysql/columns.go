@@ -17,7 +17,7 @@ const (
 func watchColumns(s *store) *catalogWatch {
 	return &catalogWatch{
 		store: s, databases: map[string]*catalogLook{},
-		query: "SELECT TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS WHERE " + notGenerated + " AND TABLE_SCHEMA = ",
+		query: "TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS WHERE " + notGenerated + " AND TABLE_SCHEMA = ",
 		staysKnown: func(took time.Duration, databases int) time.Duration {
 			return max(columnsStayKnown, took*time.Duration(columnCostFactor*databases))
 		},

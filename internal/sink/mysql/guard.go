@@ -21,7 +21,7 @@ const (
 func watchTriggers(s *store) *catalogWatch {
 	return &catalogWatch{
 		store: s, databases: map[string]*catalogLook{},
-		query:      "SELECT EVENT_OBJECT_TABLE, TRIGGER_NAME FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = ",
+		query:      "EVENT_OBJECT_TABLE, TRIGGER_NAME FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = ",
 		staysKnown: func(took time.Duration, _ int) time.Duration { return max(triggersStayKnown, triggerCostFactor*took) },
 	}
 }

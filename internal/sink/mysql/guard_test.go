@@ -3,10 +3,12 @@ package mysql
 import (
 	"bytes"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/sink"
+	"github.com/tailrace-cdc/tailrace/internal/testenv"
 )
 
 func TestATriggerAddedLaterStopsOnlyItsTable(t *testing.T) { testTriggers(newFixture(t)) }
@@ -33,6 +35,22 @@ func testTriggers(f *fixture) {
 	f.recover(table.Name)
 	f.must(f.write(inserted(table, 2)))
 	f.want("SELECT * FROM DB.t", "1", "2")
+}
+
+func TestATriggerIsNoticedInATargetThatFoldsNames(t *testing.T) {
+	options := testenv.TargetOptions()
+	options.Version, options.Flags = *version, append(options.Flags, "--lower-case-table-names=1")
+	folding, err := testenv.StartMySQL(t.Context(), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = folding.Close() }) // its data is thrown away
+	f := newFixtureOn(t, folding)
+	f.exec("CREATE DATABASE DB; CREATE TABLE DB.Orders (id INT PRIMARY KEY)")
+	f.exec("CREATE TRIGGER DB.bend BEFORE INSERT ON DB.Orders FOR EACH ROW SET NEW.id = -NEW.id")
+	table := &change.Table{Name: f.name("Orders"), Columns: []change.Column{{Name: "id", Type: change.Int}}, Key: []int{0}}
+	table.Name.Schema = strings.ToUpper(f.db)
+	f.wantError(f.write(inserted(table, 1)), "trigger `bend`")
 }
 
 func TestRowsThatAMappedCollationEquatesAreNotMerged(t *testing.T) {

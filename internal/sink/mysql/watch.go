@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 // catalogWatch knows some names that the target's catalog had for each table a moment ago, from one query for each database.
 type catalogWatch struct {
 	store *store
-	// query gives pairs of a table and a name. It lacks only the database, at its end.
+	// query gives pairs of a table and a name. It lacks the SELECT at its start, and the database at its end.
 	query string
 	// staysKnown tells how long a look holds, from what it took and how many databases are watched.
 	staysKnown func(took time.Duration, databases int) time.Duration
@@ -23,7 +24,15 @@ type catalogWatch struct {
 type catalogLook struct {
 	turn    semaphore // guards the rest, so that writers share one look
 	byTable map[string][]string
+	folded  bool // the target ignores case in names, so byTable has them in lower case
 	expires time.Time
+}
+
+func (l *catalogLook) of(table string) []string {
+	if l.folded {
+		table = strings.ToLower(table)
+	}
+	return l.byTable[table]
 }
 
 // forget makes the next question about the tables look again.
@@ -57,20 +66,26 @@ func (w *catalogWatch) of(ctx context.Context, name change.Name) ([]string, erro
 	}
 	defer look.turn.release()
 	if time.Now().Before(look.expires) {
-		return look.byTable[name.Table], nil
+		return look.of(name.Table), nil
 	}
 	err := w.store.briefly(ctx, func(c *conn) error {
 		began, byTable := time.Now(), map[string][]string{}
 		var table, found string
-		err := c.each(ctx, w.query+textLiteral(name.Schema),
-			func() error { byTable[table] = append(byTable[table], found); return nil }, &table, &found)
+		var folded bool
+		err := c.each(ctx, "SELECT @@lower_case_table_names <> 0, "+w.query+textLiteral(name.Schema), func() error {
+			if folded {
+				table = strings.ToLower(table)
+			}
+			byTable[table] = append(byTable[table], found)
+			return nil
+		}, &folded, &table, &found)
 		if err == nil {
-			look.byTable, look.expires = byTable, began.Add(w.staysKnown(time.Since(began), databases))
+			look.byTable, look.folded, look.expires = byTable, folded, began.Add(w.staysKnown(time.Since(began), databases))
 		}
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return look.byTable[name.Table], nil
+	return look.of(name.Table), nil
 }
