@@ -136,7 +136,10 @@ func (e *encoder) set(cascades, lax bool) {
 // statement adds one that is whole already. One without a plan leaves the connection with its first settings.
 func (e *encoder) statement(ctx context.Context, text []byte, expected expectation) error {
 	if len(text) > e.maxPacket-packetReserve {
-		return e.tooLarge("a checkpoint", len(text))
+		if expected.plan == nil {
+			return e.tooLarge("a checkpoint", len(text))
+		}
+		return e.tooLarge("a statement on "+expected.plan.table.Name.String(), len(text))
 	}
 	if err := e.makeRoom(ctx, len(text)); err != nil {
 		return err
