@@ -7,13 +7,13 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
-// Conversion returns, for one read of a table, the function that gives what to compare in place of a row. Its
+// rowConversion returns, for one read of a table, the function that gives what to compare in place of a row. Its
 // result is valid until its next call. It must pass [change.Unchanged] on, and may be nil to change nothing.
-type Conversion func(table *change.Table) func(change.Image) change.Image
+type rowConversion func(table *change.Table) func(change.Image) change.Image
 
-// Converted returns options under which the source's rows, read or logged, are converted before they are compared
+// converted returns options under which the source's rows, read or logged, are converted before they are compared
 // or mended. Both sides then send whole rows, which are hashed in this process.
-func (o Options) Converted(conversion Conversion) Options {
+func (o Options) converted(conversion rowConversion) Options {
 	o.Source = convertedSide{o.Source, Hasher{converter{o.Source, conversion}}, conversion}
 	unchanged := func(*change.Table) func(change.Image) change.Image { return nil }
 	o.Target = convertedSide{o.Target, Hasher{o.Target}, unchanged}
@@ -25,7 +25,7 @@ func (o Options) Converted(conversion Conversion) Options {
 
 type converter struct {
 	inner      RowReader
-	conversion Conversion
+	conversion rowConversion
 }
 
 func (c converter) Rows(ctx context.Context, table *change.Table, rows Selection, emit func(change.Image) bool) error {
@@ -39,7 +39,7 @@ func (c converter) Rows(ctx context.Context, table *change.Table, rows Selection
 type convertedSide struct {
 	Side
 	hasher     Hasher
-	conversion Conversion
+	conversion rowConversion
 }
 
 func (s convertedSide) Rows(ctx context.Context, table *change.Table, rows Selection, emit func(change.Image) bool) error {
@@ -67,7 +67,7 @@ type convertedView struct {
 	inner View
 }
 
-func convertView(view View, conversion Conversion) View {
+func convertView(view View, conversion rowConversion) View {
 	return convertedView{Hasher{converter{view, conversion}}, view}
 }
 
@@ -75,7 +75,7 @@ func (v convertedView) Close() error { return v.inner.Close() }
 
 type convertedPipeline struct {
 	Pipeline
-	conversion Conversion
+	conversion rowConversion
 }
 
 func (p convertedPipeline) Follow(ctx context.Context, visit Visit, read func() error, held func(Hold) error) error {

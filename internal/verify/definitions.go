@@ -3,7 +3,6 @@ package verify
 import (
 	"fmt"
 	"maps"
-	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,12 +20,7 @@ type pairing struct {
 
 // expected returns a column as the target is to have it.
 func (p pairing) expected(column change.Column) change.Column {
-	if column.Type == change.JSON && p.target.MariaDB {
-		column.Type, column.Length, column.Charset, column.Collation = change.Text, math.MaxUint32, "utf8mb4", dialect.JSONCollation
-		return column
-	}
-	column.Collation = p.collations.Map(column.Collation)
-	return column
+	return p.target.Adapt(column, p.collations)
 }
 
 // differences lists how the target's definition departs from the source's. The names of indexes and constraints

@@ -12,7 +12,7 @@ import (
 // A value that it cannot store stays as it is, so its row differs.
 func (o Options) Fitted(fitterOf func(*change.Table) *pgtypes.Fitter) Options {
 	o.Target = fittingKeys{o.Target}
-	return o.Converted(func(table *change.Table) func(change.Image) change.Image {
+	return o.converted(func(table *change.Table) func(change.Image) change.Image {
 		fitter := fitterOf(table)
 		if fitter == nil {
 			return nil

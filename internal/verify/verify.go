@@ -33,9 +33,6 @@ import (
 // maxPasses bounds how often a table is compared under repair. The last pass mends nothing.
 const maxPasses = 3
 
-// ErrNoTables reports that there is nothing to compare.
-var ErrNoTables = errors.New("no table matches")
-
 // Options say what to compare.
 type Options struct {
 	// A MySQL Source must be the pipeline's own driver, if there is one: only that knows which commits may not show yet.
@@ -100,7 +97,7 @@ func (v *verifier) survey(ctx context.Context) ([]*comparison, error) {
 		tables = append(tables, &comparison{verifier: v, name: name})
 	}
 	if len(tables) == 0 {
-		return nil, ErrNoTables
+		return nil, errors.New("no table matches")
 	}
 	return tables, nil
 }

@@ -1,9 +1,24 @@
 package dialect
 
-import "slices"
+import (
+	"math"
+	"slices"
 
-// JSONCollation is that of the LONGTEXT which MariaDB calls JSON.
-const JSONCollation = "utf8mb4_bin"
+	"github.com/tailrace-cdc/tailrace/internal/change"
+)
+
+// jsonCollation is that of the LONGTEXT which MariaDB calls JSON.
+const jsonCollation = "utf8mb4_bin"
+
+// Adapt returns a source's column as this server is to have it.
+func (s Server) Adapt(column change.Column, collations Collations) change.Column {
+	if column.Type == change.JSON && s.MariaDB {
+		column.Type, column.Length, column.Charset, column.Collation = change.Text, math.MaxUint32, "utf8mb4", jsonCollation
+		return column
+	}
+	column.Collation = collations.Map(column.Collation)
+	return column
+}
 
 var clockFunctions = []string{"CURRENT_TIMESTAMP", "NOW", "LOCALTIME", "LOCALTIMESTAMP"}
 
@@ -50,7 +65,7 @@ func (t *Translation) forMySQL(s *statement) {
 		c.parenthesizeDefault()
 		c.attributes.replace("PERSISTENT", "STORED")
 		if c.dataType.is("JSON") && !t.Shown {
-			c.keepJSONAsText(t.Collations.Map(JSONCollation))
+			c.keepJSONAsText(t.Collations.Map(jsonCollation))
 		}
 	}
 	for _, key := range s.keys {

@@ -12,13 +12,11 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/mysql/sqltext"
 )
 
-// Values of Object.Kind, as SHOW CREATE takes them. MariaDB also has PACKAGE and PACKAGE BODY.
+// Values of Object.Kind, as SHOW CREATE takes them. A routine has FUNCTION or PROCEDURE, or on MariaDB PACKAGE or PACKAGE BODY.
 const (
-	View      = "VIEW"
-	Trigger   = "TRIGGER"
-	Function  = "FUNCTION"
-	Procedure = "PROCEDURE"
-	Event     = "EVENT"
+	View    = "VIEW"
+	Trigger = "TRIGGER"
+	Event   = "EVENT"
 )
 
 // Object is a view, trigger, routine or event.

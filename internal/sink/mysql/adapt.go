@@ -3,7 +3,6 @@ package mysql
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -87,13 +86,8 @@ func collisionGuard(table *change.Table) string {
 func (t *target) expected(table *change.Table) *change.Table {
 	adapted := *table
 	adapted.Columns = slices.Clone(table.Columns)
-	for i := range adapted.Columns {
-		column := &adapted.Columns[i]
-		if column.Type == change.JSON && t.server.Load().MariaDB {
-			column.Type, column.Length, column.Charset, column.Collation = change.Text, math.MaxUint32, "utf8mb4", dialect.JSONCollation
-			continue
-		}
-		column.Collation = t.collations.Map(column.Collation)
+	for i, column := range table.Columns {
+		adapted.Columns[i] = t.server.Load().Adapt(column, t.collations)
 	}
 	return &adapted
 }
