@@ -48,7 +48,7 @@ func TestRunningProcessCanBeWatchedAndStopped(t *testing.T) {
 	requireMentions(t, p.command("status").require(0).stdout, f.name, want.Name, want.State)
 	for sample, want := range map[string]float64{
 		`tailrace_changefeed_rows_copied_total{changefeed=%q}`:          3,
-		`tailrace_changefeed_rows_delivered_total{changefeed=%q}`:                 2,
+		`tailrace_changefeed_rows_delivered_total{changefeed=%q}`:       2,
 		`tailrace_changefeed_tables{changefeed=%q,state="replicating"}`: 1,
 	} {
 		sample = fmt.Sprintf(sample, f.name)

@@ -25,7 +25,8 @@ var adaptations = map[string][]string{
 		"RENAME COLUMN a TO x; ALTER TABLE t RENAME COLUMN b TO a; ALTER TABLE t RENAME COLUMN x TO b;",
 	},
 	// Tailrace stops a table at bytes that are no character, and at a date that is no day.
-	"text_character_sets": {"_gbk 0xA140", "_gbk 0xA1A1"},
+	"text_character_sets":      {"_gbk 0xA140", "_gbk 0xA1A1"},
+	"alters_by_each_algorithm": {"2020-02-31", "2020-02-29"},
 	"zero_and_impossible_dates": {
 		"2001-00-00", "2001-01-01", "2001-02-00", "2001-02-01", "2023-02-31", "2023-02-28", "2023-04-31", "2023-04-30",
 		"0000-01-01", "1000-01-01", "0000-00-00 10", "1000-01-01 10", "1999-11-31", "1999-11-30", "0000-12-00", "1000-12-01",
