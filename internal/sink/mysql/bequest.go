@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
 )
 
 // bequest is the unfinished DDL of a changefeed, as it was when some of its tables moved to another.
@@ -132,7 +134,7 @@ func (d *definer) outwait(ctx context.Context, former runningDDL) error {
 		if err := d.killIfIdle(ctx, former.ID); err != nil {
 			return err
 		}
-		if err := sleep(ctx, 5*killPoll); err != nil {
+		if err := backoff.Sleep(ctx, 5*killPoll); err != nil {
 			return err
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"time"
 	"unsafe"
 
 	gomysql "github.com/go-sql-driver/mysql"
@@ -221,13 +220,4 @@ func digest(parts ...string) string {
 func lostLockRace(err error) bool {
 	number := mysqlconn.Number(err)
 	return number == erDeadlock || number == erLockWaitTimeout
-}
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-time.After(duration):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
@@ -42,7 +43,7 @@ func TestReusedKeysNoticeAColumnThatIsAddedLater(t *testing.T) {
 	f.must(f.write(inserted(table, 1), deleted(table, 1), inserted(table, 1)))
 	f.exec("ALTER TABLE DB.t ADD own INT; UPDATE DB.t SET own = 7")
 	for f.query("SELECT own FROM DB.t")[0] != null {
-		f.must(sleep(f.ctx, columnsStayKnown/10))
+		f.must(backoff.Sleep(f.ctx, columnsStayKnown/10))
 		f.must(f.write(deleted(table, 1), inserted(table, 1)))
 	}
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/sink"
 	"github.com/tailrace-cdc/tailrace/internal/testenv"
@@ -21,7 +22,7 @@ func testTriggers(f *fixture) {
 	f.exec("CREATE TRIGGER DB.bend BEFORE INSERT ON DB.t FOR EACH ROW SET NEW.id = -NEW.id")
 	var err error
 	for err == nil {
-		f.must(sleep(f.ctx, triggersStayKnown/4))
+		f.must(backoff.Sleep(f.ctx, triggersStayKnown/4))
 		err = f.write(updated(table, image(1), image(1)))
 	}
 	f.wantError(err, "trigger `bend`", "drop it")

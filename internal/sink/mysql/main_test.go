@@ -14,6 +14,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/config"
 	"github.com/tailrace-cdc/tailrace/internal/mysql/mysqlddl"
@@ -153,7 +154,7 @@ func (f *fixture) want(query string, lines ...string) {
 func (f *fixture) eventually(query string, lines ...string) {
 	f.Helper()
 	for !slices.Equal(f.query(query), lines) {
-		f.must(sleep(f.ctx, 5*time.Millisecond))
+		f.must(backoff.Sleep(f.ctx, 5*time.Millisecond))
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/config"
 	"github.com/tailrace-cdc/tailrace/internal/mysql/mysqlconn"
@@ -300,7 +301,7 @@ func killAndWait(ctx context.Context, c *conn, victim identity) error {
 		if err := c.kill(ctx, victim.id); err != nil {
 			return err
 		}
-		if err := sleep(ctx, killPoll); err != nil {
+		if err := backoff.Sleep(ctx, killPoll); err != nil {
 			return err
 		}
 	}
