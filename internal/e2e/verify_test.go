@@ -398,3 +398,14 @@ func TestVerifyDoesNotPassWhatItCouldNotSettle(t *testing.T) {
 	must(t, execute(blocker, "ROLLBACK"))
 	p.command("verify").require(0)
 }
+
+func TestRepairWritesRowsWhoseGeneratedValuesDoNotFit(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	p := l.startReplicating("CREATE TABLE keyed (a INT PRIMARY KEY); CREATE TABLE bag (a INT); INSERT INTO keyed VALUES (1000); INSERT INTO bag VALUES (1000)")
+	l.onSource("SET sql_mode = ''; ALTER TABLE keyed ADD tiny TINYINT AS (a) VIRTUAL; ALTER TABLE bag ADD tiny TINYINT AS (a) VIRTUAL")
+	p.wait()
+	l.onTarget("DELETE FROM keyed; DELETE FROM bag")
+	p.command("verify", "--repair").require(0)
+	l.requireEqual()
+}

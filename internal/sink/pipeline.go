@@ -206,6 +206,9 @@ func (h *hold) Mend(remove, write []change.Image) error {
 	if err == nil {
 		err = d.commit([]Checkpoint{h.checkpoint})
 	}
+	if errors.Is(err, ErrAdapted) {
+		return fmt.Errorf("%w: %w", verify.ErrChanged, err)
+	}
 	if err != nil {
 		return fmt.Errorf("write the rows: %w", err)
 	}

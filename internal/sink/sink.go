@@ -15,6 +15,8 @@ var (
 	ErrRewound = errors.New("the sink's checkpoints went back in time")
 	// ErrDrift marks the failure of a write that did not find a row as the source had it.
 	ErrDrift = errors.New("drift")
+	// ErrAdapted marks the failure of a write from which the sink has learnt, so that the next try may succeed.
+	ErrAdapted = errors.New("it is tried again in another way")
 	// ErrUncreatable marks a failure of Prepare that leaves the sink without the table. DDL at the source, which may
 	// be the remedy, then need not wait for it.
 	ErrUncreatable = errors.New("the sink cannot have this definition")

@@ -106,6 +106,6 @@ type Hold interface {
 	// whether a cascade, which is not logged, may have changed rows too.
 	Changes(visit func(*change.Row)) (cascaded bool, err error)
 	// Mend deletes some rows and writes others in one transaction, which cascades nowhere. It refuses, even without
-	// rows, a table that holds others' rows or cannot hold the source's.
+	// rows, a table that holds others' rows or cannot hold the source's. After ErrChanged, another hold may succeed.
 	Mend(remove, write []change.Image) error
 }

@@ -46,8 +46,10 @@ func (c *comparison) settleInStep(ctx context.Context, keys []string) error {
 			return err
 		}
 		found = c.withoutKept(want.mismatches(got, keys))
-		repaired = !cascaded && c.mend(hold, found)
-		return nil
+		if !cascaded {
+			repaired, err = c.mend(hold, found)
+		}
+		return err
 	}
 	for range maxRereads {
 		err := c.Pipeline.Follow(ctx, c.visit(), func() (err error) {

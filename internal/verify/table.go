@@ -176,10 +176,10 @@ func (c *comparison) recopy(ctx context.Context) error {
 	return nil
 }
 
-// mend writes the differences away, if that is wanted, and reports whether it did.
-func (c *comparison) mend(hold Hold, found []mismatch) bool {
+// mend writes the differences away, if that is wanted, and reports whether it did. It fails if they are worth another try.
+func (c *comparison) mend(hold Hold, found []mismatch) (bool, error) {
 	if !c.mending || len(found) == 0 {
-		return false
+		return false, nil
 	}
 	var remove, write []change.Image
 	for _, m := range found {
@@ -191,10 +191,14 @@ func (c *comparison) mend(hold Hold, found []mismatch) bool {
 			}
 		}
 	}
-	if c.refusedIf(hold.Mend(remove, write)); c.mending {
+	err := hold.Mend(remove, write)
+	if errors.Is(err, ErrChanged) {
+		return false, err
+	}
+	if c.refusedIf(err); c.mending {
 		c.noteWritten(c.name)
 	}
-	return c.mending
+	return c.mending, nil
 }
 
 // refusedIf ends the table's repair at an error. Its comparison goes on.

@@ -36,9 +36,13 @@ func (c *comparison) compareWhole(ctx context.Context) error {
 	}
 	repaired := false
 	if err == nil && c.mending && c.halted == nil && len(outcome.found) > 0 && outcome.unnamed == 0 {
+		var again error
 		err = c.compareAligned(ctx, &outcome, true, func(hold Hold) {
-			repaired = outcome.unnamed == 0 && c.mend(hold, outcome.found)
+			if outcome.unnamed == 0 {
+				repaired, again = c.mend(hold, outcome.found)
+			}
 		})
+		err = errors.Join(err, again)
 	}
 	if err == nil && c.mending && c.halted == nil && outcome.unnamed > 0 {
 		repaired, err = c.recopyIfAllowed(ctx)

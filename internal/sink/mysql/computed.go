@@ -28,19 +28,21 @@ func hasGenerated(table *change.Table) bool {
 }
 
 // relaxAfter has the next attempt use the lax mode, if the error can only be about a computed value.
-func (p *packet) relaxAfter(err error) {
+// It reports whether that is new.
+func (p *packet) relaxAfter(err error) (relaxed bool) {
 	if !slices.Contains(misfitErrors, mysqlconn.Number(err)) {
-		return
+		return false
 	}
 	message := err.Error()
 	if slices.ContainsFunc(p.expected, func(e expectation) bool { return e.plan != nil && e.plan.hasWrittenColumnIn(message) }) {
-		return
+		return false
 	}
 	for _, expected := range p.expected {
 		if expected.plan != nil && computes(expected.plan.table) {
-			expected.plan.lax.Store(true)
+			relaxed = !expected.plan.lax.Swap(true) || relaxed
 		}
 	}
+	return relaxed
 }
 
 // hasWrittenColumnIn knows MySQL's and MariaDB's ways to name a column in an error.

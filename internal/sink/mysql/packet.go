@@ -92,7 +92,9 @@ func (p *packet) send(ctx context.Context, c *conn) (counts []int64, err error) 
 func (p *packet) run(ctx context.Context, c *conn) error {
 	counts, err := p.send(ctx, c)
 	if err != nil {
-		p.relaxAfter(err)
+		if p.relaxAfter(err) {
+			return fmt.Errorf("%w; %w", p.explain(err), sink.ErrAdapted)
+		}
 		p.noteBlocked(err)
 		return cmp.Or(p.explainClash(ctx, c, err), p.explain(err))
 	}
