@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -35,11 +37,10 @@ func initCommand() *cobra.Command {
 			"  tailrace init --from mysql://root@127.0.0.1 --to kafka://127.0.0.1 --tables 'shop.*,!shop.tmp_*'\n" +
 			"  tailrace init --from 'postgres://cdc:${SHOP_PASSWORD}@db1/shop' --to kafka://127.0.0.1 --tables 'public.*'\n" +
 			"  tailrace init --from-debezium connector.json --to kafka://broker:9092",
-		RunE: func(command *cobra.Command, args []string) error {
+		Args: noArguments,
+		RunE: func(command *cobra.Command, _ []string) error {
 			path := configPath(command)
 			switch _, err := os.Lstat(path); {
-			case len(args) > 0: // not shown, as one may be a URI
-				return errors.New("init takes only flags; see `tailrace init --help`")
 			case err == nil && !flags.force:
 				return existsError(path)
 			case flags.connector != "":
@@ -74,20 +75,14 @@ func initFromURIs(ctx context.Context, path string, flags initFlags, out io.Writ
 	if err := setSink(file, flags); err != nil {
 		return err
 	}
-	file.FeedName = "copy"
-	cfg, err := parseDraft(file)
+	cfg, report, err := nameAndCheck(ctx, file)
+	if err == nil && learn(file, report[len(report)-1], len(flags.tables) == 0) {
+		cfg, report, err = nameAndCheck(ctx, file)
+	}
 	if err != nil {
 		return err
 	}
 	describeDefaults(file, cfg.Changefeeds[file.FeedName].Sink.URI.Scheme)
-
-	cfg, report, err := checkDraft(ctx, file)
-	if err == nil && learn(file, report[len(report)-1], len(flags.tables) == 0) {
-		cfg, report, err = checkDraft(ctx, file)
-	}
-	if err != nil {
-		return err
-	}
 	if ctx.Err() != nil {
 		return failure{ctx.Err()}
 	}
@@ -100,7 +95,7 @@ func initFromURIs(ctx context.Context, path string, flags initFlags, out io.Writ
 
 func setSink(file *draft.File, flags initFlags) error {
 	if _, database := draft.CutDatabase(flags.to); database != "" {
-		return errors.New("--to names a database, but tables keep their databases' names; remove it")
+		return errors.New("--to names a database, but tables keep their databases' names unless a rule's `to` gives others; remove it")
 	}
 	value, err := file.WithoutPassword("SINK_PASSWORD", flags.to)
 	if err != nil {
@@ -123,14 +118,32 @@ func describeDefaults(file *draft.File, scheme string) {
 		file.Feed.Suggest("consistency", config.ConsistencyTable, "or transaction, to keep transactions whole across tables")
 		file.Sink.Suggest("existing-rows", config.ExistingRowsRefuse, "or merge or empty, for tables that hold rows already")
 	case config.SchemeKafka:
-		file.FeedName = "events"
 		file.Sink.Suggest("topic", draft.Text(file.FeedName+".{schema}.{table}"), "")
 		file.Sink.Suggest("format", config.FormatDebezium, "or canal-json or avro")
 		file.Sink.Suggest("delivery", config.DeliveryAtLeastOnce, "or exactly-once")
 	default:
-		file.FeedName = "changes"
 		file.Sink.Suggest("format", config.FormatDebezium, "or canal-json")
 	}
+}
+
+var notInNames = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+
+// nameAndCheck names the changefeed after its first database. A sink tells changefeeds apart by name alone, so a fixed
+// one would have a second migration take the place of the first.
+func nameAndCheck(ctx context.Context, file *draft.File) (*config.Config, check.Report, error) {
+	file.FeedName = "main"
+	cfg, err := parseDraft(file)
+	if err != nil {
+		return nil, nil, err
+	}
+	database := cfg.Sources[file.SourceName].URI.Database
+	for _, pattern := range cfg.Changefeeds[file.FeedName].Tables.Parts() {
+		if !pattern.Excludes {
+			database = cmp.Or(database, pattern.Schema)
+		}
+	}
+	file.FeedName = cmp.Or(fmt.Sprintf("%.64s", notInNames.ReplaceAllString(database, "_")), file.FeedName)
+	return checkDraft(ctx, file)
 }
 
 func checkDraft(ctx context.Context, file *draft.File) (*config.Config, check.Report, error) {

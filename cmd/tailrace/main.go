@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -39,7 +41,7 @@ func execute() int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(os.Stderr, "tailrace:", printableLines(err.Error()))
+	fmt.Fprintln(os.Stderr, "tailrace:", printableLines(strings.ReplaceAll(err.Error(), "\n\t", "\n  "))) // cobra indents its suggestions
 	if errors.As(err, new(failure)) && !errors.Is(err, engine.ErrConfiguration) && !errors.As(err, new(api.UsageError)) {
 		return exitFailed
 	}
@@ -52,10 +54,13 @@ func rootCommand() *cobra.Command {
 		Short:         "Copy tables from MySQL, MariaDB or PostgreSQL into MySQL, Kafka or a file, and keep them current",
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		Version:       version(),
 	}
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
+	root.SetVersionTemplate("tailrace {{.Version}}\n")
+	root.Flags().Bool("version", false, "print the version")
 	root.PersistentFlags().StringP("config", "c", defaultConfigPath, "the configuration `FILE`")
 	root.AddCommand(checkCommand(), initCommand(), tailCommand())
 	root.AddCommand(runCommand(), waitCommand(), statusCommand(), reloadCommand(),
@@ -65,12 +70,23 @@ func rootCommand() *cobra.Command {
 	return root
 }
 
+// noArguments does not show what was given, which may be a URI.
+func noArguments(command *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes only flags; see `%s --help`", command.Name(), command.CommandPath())
+	}
+	return nil
+}
+
 func configPath(command *cobra.Command) string { return command.Flag("config").Value.String() }
 
 // withConfig makes a command's work out of one that needs the configuration.
 func withConfig(work func(*cobra.Command, *config.Config) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, _ []string) error {
 		cfg, err := config.Load(configPath(command))
+		if errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%w; name the file with -c, or write one with `tailrace init`", err)
+		}
 		if err != nil {
 			return err
 		}

@@ -79,6 +79,21 @@ func (f TableFilter) Patterns() []string {
 	return texts
 }
 
+// Beyond sorts the including patterns into those that ask for tables which the other filter lacks, and the rest.
+// It goes by one typical name of each.
+func (f TableFilter) Beyond(other TableFilter) (beyond, within []string) {
+	for _, p := range f.patterns {
+		switch schema, table := p.schema.example(), p.table.example(); {
+		case p.excludes || !f.Match(schema, table):
+		case other.Match(schema, table):
+			within = append(within, p.text)
+		default:
+			beyond = append(beyond, p.text)
+		}
+	}
+	return beyond, within
+}
+
 func (f TableFilter) includesAnything() bool {
 	return slices.ContainsFunc(f.patterns, func(p pattern) bool { return !p.excludes })
 }

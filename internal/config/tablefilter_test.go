@@ -69,3 +69,9 @@ func TestWildcardsAgreeWithPathMatch(t *testing.T) {
 		}
 	})
 }
+
+func TestBeyond(t *testing.T) {
+	beyond, within := filter(t, "shop.a", "shop.b*", "shop.tmp_1", "blog.*", "!shop.bad").Beyond(filter(t, "shop.*", "!shop.tmp_*"))
+	equal(t, beyond, []string{"shop.tmp_1", "blog.*"})
+	equal(t, within, []string{"shop.a", "shop.b*"})
+}

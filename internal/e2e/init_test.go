@@ -32,7 +32,7 @@ func TestInitWritesAFileThatWorks(t *testing.T) {
 	written := p.read("tailrace.yaml")
 	t.Log(written)
 	checkOutput(t, written)
-	requireMentions(t, written, `["`+l.db+`.*"]`, "utf8mb4_0900_ai_ci: utf8mb4_uca1400_nopad_ai_ci")
+	requireMentions(t, written, `["`+l.db+`.*"]`, "  "+l.db+":\n", "utf8mb4_0900_ai_ci: utf8mb4_uca1400_nopad_ai_ci")
 
 	p.command("init", "--from", l.source.uri(), "--to", "stdout:").require(2, "exists", "--force")
 	if p.read("tailrace.yaml") != written {

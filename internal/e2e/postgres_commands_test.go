@@ -168,7 +168,7 @@ func TestInitOnPostgresWritesAFileThatWorks(t *testing.T) {
 	from := strings.Replace(l.uri(), "@", ":"+reader.password+"@", 1)
 	requireMentions(t, p.command("init", "--force", "--from", from, "--to", l.target.uri()).stdoutOf(0), "carries 1 table", "export SOURCE_PASSWORD=", "tailrace run")
 	requireMentions(t, p.read("tailrace.yaml"), `["`+l.db+`.*"]`, "/"+l.db+"\n", "utf8mb4_0900_bin: utf8mb4_nopad_bin")
-	p.adopt("${SOURCE_PASSWORD}", reader.password, "${SINK_PASSWORD}", writer.password, "  main:\n", "  main:\n    slot: "+l.db+"\n", "  copy:", "  "+l.db+":")
+	p.adopt("${SOURCE_PASSWORD}", reader.password, "${SINK_PASSWORD}", writer.password, "  main:\n", "  main:\n    slot: "+l.db+"\n")
 	p.catchUp()
 	requireMentions(t, p.command("verify").stdoutOf(0), "equal, 3 rows")
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
 	"github.com/tailrace-cdc/tailrace/internal/change"
+	"github.com/tailrace-cdc/tailrace/internal/config"
 )
 
 // ErrCutOver reports that the changefeed has ended for good, since its target has taken the source's place.
@@ -29,6 +30,18 @@ func (e *cutOverError) Unwrap() error { return ErrCutOver }
 
 func (e *cutOverError) Error() string {
 	return fmt.Sprintf("%v at %s, and stays stopped; `tailrace cutover` shows the positions again", ErrCutOver, e.At.Format(time.RFC3339))
+}
+
+// RefuseReuse keeps the seal of a changefeed that was cut over from passing for the end of one with other tables.
+func (m *Mark) RefuseReuse(patterns []string) error {
+	sealed, unknown := config.NewTableFilter(m.Listed)
+	wanted, _ := config.NewTableFilter(patterns) // with no patterns it matches nothing
+	beyond, _ := wanted.Beyond(sealed)
+	if m.CutOver == nil || unknown != nil || len(beyond) == 0 {
+		return nil
+	}
+	return fmt.Errorf("a changefeed of this name was cut over at %s with the tables %q, so it cannot carry %q; give those a changefeed of another name",
+		m.CutOver.At.Format(time.RFC3339), m.Listed, beyond)
 }
 
 // Ended returns where the changefeed was cut over, or nil. It waits until that is known.
@@ -98,6 +111,7 @@ func (m *Manager) CutOver(ctx context.Context, handover Handover) (CutOver, erro
 			return err
 		}
 		order.mark = s.currentMark()
+		order.mark.Listed = s.Patterns // for RefuseReuse
 		if s.fail(order); !errors.Is(context.Cause(s.ctx), order) {
 			return errors.New("the changefeed is starting again or shutting down; repeat the command")
 		}

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,7 +33,10 @@ func (m *Manager) load(ctx context.Context, fail context.CancelCauseFunc) (*stat
 		}
 	}
 	if stored.Mark.CutOver != nil {
-		return nil, &cutOverError{*stored.Mark.CutOver}
+		return nil, cmp.Or[error](stored.Mark.RefuseReuse(m.Patterns), &cutOverError{*stored.Mark.CutOver})
+	}
+	if _, err := m.Feed.Driver().Parse(stored.Mark.Position); err != nil {
+		return nil, fmt.Errorf("the sink has the checkpoints of another source's changefeed under this name, at %s; rename this one", stored.Mark.Position)
 	}
 	s := newState(ctx, m, fail)
 	if stored.Checkpoints, err = s.restartMoved(m.revealed(stored.Checkpoints)); err != nil {

@@ -46,6 +46,9 @@ func (m *mysqlTarget) connect(ctx context.Context, f *feed) bool {
 	if m.checkApart(ctx, f); m.loops {
 		return false // all else would be advice on how to write to the source
 	}
+	if !m.checkName(ctx, f) {
+		return false
+	}
 	m.checkWritable(f)
 	return true
 }

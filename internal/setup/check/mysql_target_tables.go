@@ -57,10 +57,7 @@ func (m *mysqlTarget) checkExisting(ctx context.Context, f *feed) {
 
 // checkpointed returns, by their names at the source, where the changefeed has written tables.
 func (m *mysqlTarget) checkpointed(ctx context.Context, f *feed) (map[change.Name]change.Name, error) {
-	rows, err := mysqlconn.Records(ctx, m.db, "SELECT schema_name db, table_name name, progress FROM tailrace.checkpoints WHERE changefeed = ? AND progress IS NOT NULL", f.Name)
-	if slices.Contains([]uint16{errUnknownDatabase, errUnknownTable, errDatabaseDenied, errTableDenied}, mysqlconn.Number(err)) {
-		err = nil
-	}
+	rows, err := m.ownRecords(ctx, "SELECT schema_name db, table_name name, progress FROM tailrace.checkpoints WHERE changefeed = ? AND progress IS NOT NULL", f.Name)
 	names := map[change.Name]change.Name{}
 	for _, row := range rows {
 		progress, _ := sink.Decode[sink.Progress]([]byte(row["progress"])) // the sink refuses what cannot be read
