@@ -30,7 +30,7 @@ func checkCommand() *cobra.Command {
 		Short: "Report every problem with the servers, and how to mend it",
 		Long: "Logs in to each source and sink, lists the tables that match, and reports every problem with the statement\n" +
 			"or setting that mends it. It changes nothing, and exits with 1 if there is a problem.",
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: withConfig(func(command *cobra.Command, cfg *config.Config) error {
 			ctx, cancel := timeout.limit(command.Context())
 			defer cancel()

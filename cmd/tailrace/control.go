@@ -68,7 +68,7 @@ func approveCommand() *cobra.Command {
 		RunE: withConfig(func(command *cobra.Command, cfg *config.Config) error {
 			approved, err := api.NewClient(cfg).Approve(command.Context(), subjectOf(command))
 			for i := 0; i < len(approved) && err == nil; i++ {
-				_, err = fmt.Fprintf(command.OutOrStdout(), "approved %s\n  %s\n", printable(approved[i].Table), printable(approved[i].Reason))
+				_, err = fmt.Fprintf(command.OutOrStdout(), "approved %s, which had stopped with:\n  %s\n", printable(approved[i].Table), printable(approved[i].Reason))
 			}
 			return err
 		}),

@@ -35,7 +35,7 @@ func runCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "run",
 		Short:   "Run the changefeeds until stopped",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		PreRunE: func(*cobra.Command, []string) error { return flags.log.validate() },
 		RunE: withConfig(func(command *cobra.Command, cfg *config.Config) error {
 			return profiled(flags.cpuProfile, func() error { return run(command.Context(), configPath(command), cfg, flags) })

@@ -28,7 +28,7 @@ func statusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status",
 		Short: "Show each table's state, lag, progress and error",
-		Args:  cobra.NoArgs,
+		Args:  noArguments,
 		RunE: withConfig(func(command *cobra.Command, cfg *config.Config) error {
 			client := api.NewClient(cfg)
 			if flags.watch {

@@ -106,7 +106,7 @@ func copyProgress(t engine.TableStatus) string {
 		if t.RowsCopied == 0 {
 			return "-"
 		}
-		return fmt.Sprintf("%d rows", t.RowsCopied)
+		return counted(int(t.RowsCopied), "row")
 	case t.CopySecondsLeft == 0:
 		return fractionCopied(t)
 	}

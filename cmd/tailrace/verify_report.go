@@ -114,7 +114,7 @@ func (p *verifyPrinter) conclude(repairing bool) error {
 		faults = append(faults, counted(unsettled, "table")+" could not be settled")
 	}
 	if differ > 0 && !repairing {
-		faults = append(faults, "`tailrace verify --repair` mends rows")
+		faults = append(faults, "`tailrace verify --repair` mends rows of tables that are running")
 	}
 	return errors.New(strings.Join(faults, "; "))
 }

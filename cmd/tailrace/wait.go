@@ -28,7 +28,7 @@ func waitCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "wait",
 		Short: "Wait until every table is copied and holds all that was committed before this call",
-		Args:  cobra.NoArgs,
+		Args:  noArguments,
 		RunE: withConfig(func(command *cobra.Command, cfg *config.Config) error {
 			return wait(command.Context(), api.NewClient(cfg), timeout, stderrDisplay.Above(command.ErrOrStderr()))
 		}),
@@ -48,6 +48,9 @@ func wait(ctx context.Context, client *api.Client, timeout timeoutFlag, notes io
 	stopProgress()
 	stopNoting()
 	noter.Wait()
+	if err != nil && ctx.Err() != nil {
+		return errInterrupted
+	}
 	if err == nil || !errors.Is(limited.Err(), context.DeadlineExceeded) {
 		return err
 	}

@@ -99,7 +99,7 @@ func Position(ctx context.Context, db *sql.DB) (change.SourcePosition, error) {
 	rows, err := mysqlconn.Records(ctx, db, status)
 	const privilegeMissing = 1227
 	if mysqlconn.Number(err) == privilegeMissing {
-		err = fmt.Errorf("%w; GRANT REPLICATION CLIENT ON *.* to the sink's user", err)
+		err = fmt.Errorf("%w; the sink's user needs GRANT REPLICATION CLIENT ON *.* in the target", err)
 	}
 	if err != nil || len(rows) == 0 {
 		return "", err

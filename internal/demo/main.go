@@ -36,7 +36,7 @@ func run(ctx context.Context) (err error) {
 	var servers servers
 	defer func() { err = errors.Join(err, servers.close(), os.RemoveAll(dir)) }()
 
-	step("Building tailrace, and starting two MySQL servers and Kafka")
+	step("Building tailrace, and starting two MySQL servers and Kafka; the first time, that takes minutes")
 	product := &tailrace{dir: dir}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() error { return product.build(groupCtx) })

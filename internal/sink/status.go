@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -122,6 +123,8 @@ func (t *table) remedy(err error) string {
 		return "`tailrace resync` copies the table again; `tailrace skip` passes over the change"
 	case t.failure.passing || t.failure.err == nil && t.copyRetry.passing:
 		return "none should be needed; it is being retried"
+	case errors.Is(t.failure.err, ErrDrift):
+		return "`tailrace verify --repair` mends the target's rows; or use `tailrace skip` or `tailrace resync`"
 	case t.failure.err != nil && t.held():
 		return "mend the cause and it recovers by itself; or use `tailrace skip` or `tailrace resync`"
 	}

@@ -110,7 +110,7 @@ func (s *Standing) Refusal() error {
 	case !p.Ours:
 		return refuse("", p.alter("ADD TABLE "+table), "the publication %s lacks %s, and Tailrace changes only one that it made", p.Name, s.name)
 	case !s.owned:
-		return refuse("have the owner make a publication, and name that in the source's key publication, or ", "GRANT "+s.owner+" TO "+user,
+		return refuse("have the owner make a publication, and name that in the source's key publication, or, giving the user all the owner's rights, even a superuser's, ", "GRANT "+s.owner+" TO "+user,
 			"only its owner can publish %s", s.name)
 	}
 	return nil
