@@ -69,7 +69,8 @@ func TestTenThousandTablesAreCheapToWatch(t *testing.T) {
 	p.start()
 	p.waitLong()
 
-	const cpu, idle = "process_cpu_seconds_total", 30 * time.Second
+	// Go collects garbage at least every two minutes, so a shorter time has either too much of that or none.
+	const cpu, idle = "process_cpu_seconds_total", 2 * time.Minute
 	before := p.metrics()[cpu]
 	time.Sleep(idle)
 	percent := 100 * (p.metrics()[cpu] - before) / idle.Seconds()

@@ -49,7 +49,7 @@ type judge struct {
 func newJudge(t *testing.T) *judge {
 	t.Helper()
 	source, broker := sourceWith("8.4", "--max-connections=500")(t), sharedKafka(t).Addr
-	j := &judge{lab: &lab{t: t, source: source, db: "marks"}, broker: broker, connect: newConnect(t, broker), prefix: unique("j") + "-", failed: map[string]string{}}
+	j := &judge{lab: &lab{t: t, source: source, db: "marks"}, broker: broker, connect: newConnect(t, broker), prefix: unique("judge") + "-", failed: map[string]string{}}
 	j.run("", "CREATE DATABASE marks; CREATE TABLE marks.mark (id INT PRIMARY KEY); INSERT INTO marks.mark VALUES (0)")
 	return j
 }

@@ -52,6 +52,7 @@ func TestDebeziumSendsTheSameForTheCases(t *testing.T) {
 		scripts[db], all.dbs = strings.NewReplacer(adaptations[db]...).Replace(string(text)), append(all.dbs, db, db+"_2")
 	}
 	j := newJudge(t)
+	j.prefix = "j1-" // it is part of each key, and so decides the partitions in the known differences
 	j.createLargeTopic(j.prefix + all.name + ".multi_megabyte_rows.big")
 	j.play([]pair{all}, scripts, (*tailrace).wait)
 	if causes := j.failed[all.name]; causes != "" {

@@ -82,7 +82,7 @@ func TestDebeziumSendsTheSameFromPostgres(t *testing.T) {
 	shapes, changes, _ := strings.Cut(postgresShapes, "-- stream")
 	l.onSource(copied + shapes)
 
-	j := &judge{lab: l.lab, broker: sharedKafka(t).Addr, prefix: unique("j") + "-"}
+	j := &judge{lab: l.lab, broker: sharedKafka(t).Addr, prefix: unique("judge") + "-"}
 	j.connect = newConnect(t, j.broker)
 	var connectors []properties
 	var feeds []feed
