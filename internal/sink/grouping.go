@@ -82,6 +82,9 @@ func (s *state) regroup() {
 		}
 		slices.SortFunc(tables, func(a, b *table) int { return a.name.Compare(b.name) })
 		formed := &group{tables: tables}
+		if s.WholeTransactions {
+			s.levelAt = s.Feed.Resolved()
+		}
 		for _, t := range tables {
 			t.group.dissolved, t.group = true, formed
 		}

@@ -32,6 +32,8 @@ type state struct {
 	describing bool
 
 	regroupDue bool
+	// levelAt is past where any table stood when the whole changefeed's group was formed. Before it, some may be ahead.
+	levelAt    change.Boundary
 	parents    map[change.Name]bool // named by some foreign key
 	ready      readyGroups
 	running    [weights]int

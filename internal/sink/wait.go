@@ -12,7 +12,7 @@ import (
 // ErrStopped reports that a table waits for the operator.
 var ErrStopped = errors.New("a table is stopped")
 
-// Wait returns once every table is copied, is in its final group, and has all changes up to a boundary of
+// Wait returns once every table is copied, is level with its final group, and has all changes up to a boundary of
 // the main stream. With giveUp it fails with ErrStopped when only stopped or paused tables, and those
 // that wait for them, are left.
 func (m *Manager) Wait(ctx context.Context, goal change.Boundary, giveUp bool) error {
@@ -26,6 +26,9 @@ func (m *Manager) Wait(ctx context.Context, goal change.Boundary, giveUp bool) e
 			return false, m.err
 		case s == nil || s.listing != nil || s.regroupDue || !s.events.Passed(goal):
 			return false, nil
+		}
+		if s.levelAt.TS > goal.TS {
+			goal = s.levelAt
 		}
 		if laggard = s.firstShortOf(goal, laggard); laggard != nil && giveUp {
 			return false, s.standstill(goal)

@@ -67,6 +67,9 @@ func (f *Feed) Driver() Driver { return f.manager.driver }
 // Reach waits until the log has been read up to its present end, and returns a boundary past that.
 func (f *Feed) Reach(ctx context.Context) (change.Boundary, error) { return f.manager.Reach(ctx) }
 
+// Resolved returns how far the log has been read.
+func (f *Feed) Resolved() change.Boundary { return f.manager.main.sorter.Resolved() }
+
 // CatchUps returns how many temporary streams are reading for the feed.
 func (f *Feed) CatchUps() int { return int(f.catchUps.Load()) }
 
