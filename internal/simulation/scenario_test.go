@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -346,4 +347,60 @@ func runManyTables(t *testing.T, count int) {
 		w.write(2*count, w.names()...)
 		w.converge()
 	})
+}
+
+func TestWaitEndsOnlyOnceANewGroupIsLevel(t *testing.T) {
+	for seed := range uint64(10) {
+		simulate(t, seed, func(w *world) {
+			target := w.addChangefeed("one")
+			target.config.Consistency = config.ConsistencyTransaction
+			target.set(50*time.Millisecond, 0)
+			w.create(stuck, contents{}, 10)
+			w.create(healthy, contents{}, 500)
+			w.start()
+			waited := make(chan error, 1)
+			go func() {
+				err := w.wait(false)
+				target.locked(func() {
+					a, _ := strconv.Atoi(string(target.checkpoints[stuck].Position))
+					b, _ := strconv.Atoi(string(target.checkpoints[healthy].Position))
+					if a == 0 || max(a-b, b-a) > 1 { // they are written in turn
+						w.failf("under seed %d, wait ends with the tables at %d and %d", seed, a, b)
+					}
+				})
+				waited <- err
+			}()
+			for len(waited) == 0 {
+				w.write(1, stuck)
+				w.write(1, healthy)
+				time.Sleep(20 * time.Millisecond)
+			}
+			w.must(<-waited)
+		})
+	}
+}
+
+// The first attempt drops a table, as its new name is that of one which is yet to be copied.
+func TestSwapWithAnUncopiedTableIsPlannedAlikeAfterACrash(t *testing.T) {
+	for seed := range uint64(20) {
+		simulate(t, seed, func(w *world) {
+			w.disk = newDisk()
+			w.server.set(30*time.Millisecond, 0)
+			target := w.addChangefeed("one")
+			w.create(stuck, contents{}, 500)
+			w.create(healthy, contents{keyless: true}, 500)
+			w.start()
+			until := func(holds func() bool) {
+				for done, began := false, time.Now(); !done && time.Since(began) < time.Minute; time.Sleep(time.Millisecond) {
+					target.locked(func() { done = holds() })
+				}
+			}
+			until(func() bool { return target.checkpoints[stuck].Copy.Begun })
+			w.server.commit(w.statement(change.RenameTables, change.Effect{Name: stuck, Exists: true, From: healthy}, change.Effect{Name: healthy, Exists: true, From: stuck}))
+			until(func() bool { return len(target.intents) > 0 })
+			w.crash()
+			w.start()
+			w.converge()
+		})
+	}
 }

@@ -64,7 +64,7 @@ func (s *state) convene() {
 			for _, t := range m.outrunners {
 				t.wake()
 			}
-		} else if s.running[slow] < maxSlowTasks && s.clearOutrunners(m.event) {
+		} else if s.running[slow] < maxSlowTasks && s.storeRenamed(m.event) && s.clearOutrunners(m.event) {
 			next := s.finishPreparingTask(present)
 			if next == nil {
 				next = s.eventTask(m.event, present)
@@ -74,6 +74,29 @@ func (s *state) convene() {
 			}
 		}
 	}
+}
+
+// storeRenamed reports whether the sink knows of all the tables that a RENAME involves, and has the others stored. After a
+// restart, an unstored name would seem free, and the plan would move a table to it that the first attempt has dropped.
+func (s *state) storeRenamed(event *change.Event) (stored bool) {
+	if event.DDL == nil || event.DDL.Kind != change.RenameTables {
+		return true
+	}
+	stored = true
+	for _, name := range event.Names {
+		switch t := s.tables[name]; {
+		case t == nil || t.stored != nil || t.progress.Phase == Absent && t.standsAt(event):
+		case t.progress.Phase == Absent && t.progress.Overwrite: // saving it would drop a table that is to be left alone
+		case t.subscription == nil:
+			stored = stored && (t.copyRetry.err != nil || t.stopped != nil) // else it is about to be described
+		case !t.group.any((*table).halted) && !t.group.any(s.paused):
+			if stored = false; !t.unsaved && !t.occupied() {
+				t.unsaved = true
+				t.wake()
+			}
+		}
+	}
+	return stored
 }
 
 func (t *table) hasPassedEvent() bool { return t.arrivals > 0 && t.barrier == nil }

@@ -53,7 +53,7 @@ func (t *target) Apply(ctx context.Context, schema sink.SchemaChange, checkpoint
 	for i := range checkpoints {
 		sources[i] = checkpoints[i].Name
 	}
-	err := t.define(ctx, t.applies, involved(schema), sources, func(d *definer) error {
+	return t.define(ctx, t.applies, involved(schema), sources, func(d *definer) error {
 		a := &application{definer: d, SchemaChange: schema, checkpoints: checkpoints, id: id}
 		if _, err := d.scan(ctx, "SELECT stage, evidence"+intent, &a.stage, &a.evidence); err != nil {
 			return err
@@ -76,10 +76,6 @@ func (t *target) Apply(ctx context.Context, schema sink.SchemaChange, checkpoint
 		w := &writer{target: t}
 		return w.commit(ctx, checkpoints, "DELETE"+intent)
 	})
-	if err != nil {
-		return fmt.Errorf("%s at %s: %w", schema.DDL.Kind, schema.DDL.Txn.ID(), err)
-	}
-	return nil
 }
 
 // involved returns every name that the change has to do with, in order.
