@@ -42,7 +42,7 @@ type application struct {
 //
 //   - An earlier attempt stopped before, during or after any statement, and that statement may still be running.
 //   - A table is dropped and another renamed to its name, so drops must not be repeated after renames.
-//   - An earlier attempt carried a table that is now to be dropped and copied again.
+//   - An earlier attempt carried or created a table that is now to be dropped and copied again.
 //   - Tables that look alike swap names, or rows, so definitions alone do not show whether that has happened.
 //   - A statement failed, and someone then altered the table to make way for it.
 //   - The database is ahead of the table or behind it, as the two are ordered only at DROP DATABASE.
@@ -124,7 +124,7 @@ func (a *application) run(ctx context.Context) error {
 }
 
 // dropUncarried repeats the drops of the names that are to end up free, since an earlier attempt may have
-// carried tables that this one does not.
+// carried or created tables that this one does not.
 func (a *application) dropUncarried(ctx context.Context) error {
 	free := func(name change.Name) bool {
 		return !slices.ContainsFunc(a.checkpoints, func(c sink.Checkpoint) bool {
@@ -134,6 +134,17 @@ func (a *application) dropUncarried(ctx context.Context) error {
 	for _, name := range a.Drops {
 		if !name.IsDatabase() && free(name) {
 			if err := a.dropTable(ctx, name); err != nil {
+				return err
+			}
+		}
+	}
+	if a.DDL.Kind != change.CreateTable || a.Replay || a.stage < replaying {
+		return nil
+	}
+	// Left there, the table would miss the DDL up to its copy, and then be refused as someone else's.
+	for _, effect := range a.DDL.Effects {
+		if !effect.Bystander && !effect.Name.IsDatabase() && free(effect.Name) {
+			if err := a.makeWayForCreate(ctx, effect.Name); err != nil {
 				return err
 			}
 		}

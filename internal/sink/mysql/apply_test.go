@@ -147,6 +147,30 @@ func TestARetryDropsWhatItNoLongerCarries(t *testing.T) {
 	f.want("SELECT COUNT(*) FROM information_schema.TABLES WHERE TABLE_SCHEMA = 'DB'", "0")
 }
 
+func TestARetryDropsWhatItNoLongerCreates(t *testing.T) {
+	f := newFixture(t)
+	f.exec("CREATE DATABASE DB")
+	relay, created := f.throughRelay(), 0
+	const tables = "SELECT TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = 'DB'"
+	for requests := 1; ; requests++ {
+		schema := f.logged(change.CreateTable, "CREATE TABLE a (v INT)", "a")
+		relay.cutAfter(requests)
+		err := f.apply(schema)
+		relay.cutAfter(0)
+		if got := f.recover(f.name("a")); err == nil || len(got) > 0 && got[0].Phase != sink.Unknown {
+			break
+		}
+		created += len(f.query(tables))
+		checkpoints := f.checkpoints(&change.Table{Name: f.name("a")})
+		checkpoints[0].Table, checkpoints[0].Phase = nil, sink.Unknown
+		f.must(f.sink.Apply(f.ctx, sink.SchemaChange{DDL: schema.DDL}, checkpoints))
+		f.want(tables)
+	}
+	if created == 0 {
+		t.Error("no attempt was cut short after it had created the table")
+	}
+}
+
 func TestASuccessorWaitsForAnAlterThatIsStillRunning(t *testing.T) {
 	f := newFixture(t)
 	proxy, err := testenv.StartProxy(serverAddress())
