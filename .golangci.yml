@@ -11,12 +11,17 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - forbidigo
     - misspell
     - nolintlint
     - revive
     - rowserrcheck
     - unconvert
   settings:
+    forbidigo:
+      forbid:
+        - pattern: ^synctest\.Test$
+          msg: it can crash the race detector; use bubble.Test
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -6,16 +6,16 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/tailrace-cdc/tailrace/internal/base/bubble"
 	"github.com/tailrace-cdc/tailrace/internal/config"
 )
 
 func TestSettleWaitsForASignalThatIsLate(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "tailrace.yaml")
 		write := func(tables string) {
 			text := "sources: {s: {uri: 'mysql://u@127.0.0.1'}}\nchangefeeds: {c: {source: s, tables: " + tables + ", sink: {uri: 'stdout:'}}}"

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"testing"
 	"testing/synctest"
+
+	"github.com/tailrace-cdc/tailrace/internal/base/bubble"
 )
 
 // acquire starts a wait, and returns once it is granted or blocked.
@@ -23,7 +25,7 @@ func expectUsed(t *testing.T, q *Quota, want int64) {
 }
 
 func TestSmallRequestsDoNotPassALargeOne(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		q := New(100)
 		q.Force(60)
 		acquire(t.Context(), q, 100)
@@ -40,7 +42,7 @@ func TestSmallRequestsDoNotPassALargeOne(t *testing.T) {
 }
 
 func TestCancelledWaitTakesNothingAndLetsTheNextIn(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		q := New(100)
 		q.Force(60)
 		ctx, cancel := context.WithCancel(t.Context())
@@ -54,7 +56,7 @@ func TestCancelledWaitTakesNothingAndLetsTheNextIn(t *testing.T) {
 }
 
 func TestGrantThatRacesWithCancellationIsKeptOrReturned(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		for range 200 {
 			q := New(10)
 			q.Force(10)
@@ -71,7 +73,7 @@ func TestGrantThatRacesWithCancellationIsKeptOrReturned(t *testing.T) {
 }
 
 func TestOversizedRequestsHaveTheQuotaOneAtATime(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		q := New(100)
 		q.Force(1)
 		acquire(t.Context(), q, 500)
@@ -85,7 +87,7 @@ func TestOversizedRequestsHaveTheQuotaOneAtATime(t *testing.T) {
 }
 
 func TestZeroWaitsUntilTheCountIsWithinTheLimit(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		q := New(100)
 		q.Force(150)
 		done := acquire(t.Context(), q, 0)

@@ -4,13 +4,11 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"runtime"
 	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -19,6 +17,7 @@ import (
 	"go.uber.org/zap/zaptest"
 
 	"github.com/tailrace-cdc/tailrace/internal/base/backoff"
+	"github.com/tailrace-cdc/tailrace/internal/base/bubble"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/config"
 	"github.com/tailrace-cdc/tailrace/internal/engine"
@@ -51,16 +50,13 @@ type process struct {
 
 // simulate runs a script on a virtual clock. A goroutine that outlives it fails the test.
 func simulate(t *testing.T, seed uint64, script func(*world)) {
-	// Pebble pools channels, which must not pass from one bubble to the next.
-	runtime.GC()
-	runtime.GC()
 	// A goroutine that spins stops the virtual clock, so only the real one can tell.
 	watchdog := time.AfterFunc(3*time.Minute, func() {
 		debug.SetTraceback("all")
 		panic(t.Name() + " spins or is deadlocked")
 	})
 	defer watchdog.Stop()
-	synctest.Test(t, func(t *testing.T) {
+	bubble.TestWithPebble(t, func(t *testing.T) {
 		w := &world{t: t, targets: map[string]*target{}, disk: vfs.NewMem(), application: &application{random: rand.New(rand.NewPCG(seed, 0))}}
 		w.server = newServer(w.newWeather())
 		// Only the dead letters are in a real file.

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"strconv"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -33,14 +31,6 @@ func must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-// bubble runs a test on a virtual clock.
-func bubble(t *testing.T, test func(*testing.T)) {
-	// Pebble pools channels, which must not pass from one bubble to the next.
-	runtime.GC()
-	runtime.GC()
-	synctest.Test(t, test)
 }
 
 // count is a point: a number of transactions.

@@ -8,25 +8,26 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/tailrace-cdc/tailrace/internal/base/bubble"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
 func TestSubscriptionPassesOverExactlyItsCheckpoint(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	bubble.TestWithPebble(t, func(t *testing.T) {
 		p := start(t, vfs.NewMem(), &script{log: []*logged{{rows: 1}, {rows: 5}, {rows: 1}}})
 		p.expect(p.subscribe(1, 3), "2.4", "2.5", "3.1")
 	})
 }
 
 func TestOrderSurvivesAClockThatJumpsBack(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	bubble.TestWithPebble(t, func(t *testing.T) {
 		p := start(t, vfs.NewMem(), &script{log: []*logged{{rows: 1, micros: 9e15}, {rows: 1, micros: 1e15}, {rows: 1, micros: -1}}})
 		p.expect(p.subscribe(0, 0), "1.1", "2.1", "3.1")
 	})
 }
 
 func TestTransactionThatIsCutOffAfterSpillingArrivesOnce(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	bubble.TestWithPebble(t, func(t *testing.T) {
 		p := start(t, vfs.NewMem(), &script{log: []*logged{{rows: 60, cutAfter: 50}}})
 		p.expect(p.subscribe(0, 0), rowsOf(1, 60)...)
 		if reconnects := p.Stats().Reconnects; reconnects != 1 {
@@ -36,7 +37,7 @@ func TestTransactionThatIsCutOffAfterSpillingArrivesOnce(t *testing.T) {
 }
 
 func TestOlderCheckpointIsServedByACatchUpStreamThatThenEnds(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	bubble.TestWithPebble(t, func(t *testing.T) {
 		source := &script{log: []*logged{{rows: 1}, {rows: 1}, {rows: 1}}}
 		p := start(t, vfs.NewMem(), source)
 		p.expect(p.subscribe(2, 0), "3.1")
@@ -62,7 +63,7 @@ func TestOlderCheckpointIsServedByACatchUpStreamThatThenEnds(t *testing.T) {
 
 func TestDefinitionIsRefusedIfDDLLiesBetweenItsMarks(t *testing.T) {
 	for alters, want := range map[bool]error{false: nil, true: ErrChanged} {
-		bubble(t, func(t *testing.T) {
+		bubble.TestWithPebble(t, func(t *testing.T) {
 			source := new(script)
 			source.whileDescribing = func() { source.commit(&logged{alters: alters, rows: 1}) }
 			p := start(t, vfs.NewMem(), source)
@@ -82,7 +83,7 @@ func TestDefinitionIsRefusedIfDDLLiesBetweenItsMarks(t *testing.T) {
 
 func TestDefinitionIsRefusedIfItsParentHasDDLBetweenItsMarks(t *testing.T) {
 	for alters, want := range map[bool]error{false: nil, true: ErrChanged} {
-		bubble(t, func(t *testing.T) {
+		bubble.TestWithPebble(t, func(t *testing.T) {
 			source := new(script)
 			source.whileDescribing = func() { source.commit(&logged{alters: alters, rows: 1}) }
 			p := start(t, vfs.NewMem(), source)
@@ -109,7 +110,7 @@ func backlog(t *testing.T) (*vfs.MemFS, *script) {
 }
 
 func TestBacklogOutlivesTwoCrashesWithoutTheSourcesLog(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	bubble.TestWithPebble(t, func(t *testing.T) {
 		disk, source := backlog(t)
 		source.purged = 2
 		first := start(t, disk, source)
@@ -135,7 +136,7 @@ func (c crowded) GetDiskUsage(path string) (vfs.DiskUsage, error) {
 }
 
 func TestReplayThatCannotSpillGivesWayToTheSource(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	bubble.TestWithPebble(t, func(t *testing.T) {
 		disk, source := backlog(t)
 		began := time.Now()
 		p := start(t, crowded{disk, began.Add(2 * time.Second)}, source)
@@ -148,7 +149,7 @@ func TestReplayThatCannotSpillGivesWayToTheSource(t *testing.T) {
 }
 
 func TestNewerRecordFormatIsRefused(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	bubble.TestWithPebble(t, func(t *testing.T) {
 		disk := vfs.NewCrashableMem()
 		p := start(t, disk, new(script))
 		p.subscribe(0, 0)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/tailrace-cdc/tailrace/internal/base/bubble"
 	"github.com/tailrace-cdc/tailrace/internal/change"
 	"github.com/tailrace-cdc/tailrace/internal/wal"
 )
@@ -21,7 +22,7 @@ func (p *process) replayOnly() (restored bool, err error) {
 }
 
 func TestWALReplaysAfterTheTableOfACutOffTransactionIsRemoved(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	bubble.TestWithPebble(t, func(t *testing.T) {
 		disk, source := vfs.NewCrashableMem(), &script{log: []*logged{{rows: 1}}}
 		p := start(t, disk, source)
 		s := p.subscribe(0, 0)
@@ -45,7 +46,7 @@ func TestWALReplaysAfterTheTableOfACutOffTransactionIsRemoved(t *testing.T) {
 }
 
 func TestLateCheckpointOfAnOlderStateIsIgnored(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	bubble.TestWithPebble(t, func(t *testing.T) {
 		disk, source := vfs.NewCrashableMem(), &script{log: []*logged{{rows: 1}}}
 		p := start(t, disk, source)
 		s := p.subscribe(0, 0)
@@ -103,7 +104,7 @@ func spoiltBacklog(t *testing.T, spoil func(*testing.T, *wal.Log)) (*vfs.MemFS, 
 func TestUnreadableWALGivesWayToTheSource(t *testing.T) {
 	for name, spoil := range spoilers {
 		t.Run(name, func(t *testing.T) {
-			bubble(t, func(t *testing.T) {
+			bubble.TestWithPebble(t, func(t *testing.T) {
 				disk, source := spoiltBacklog(t, spoil)
 				p := start(t, disk, source)
 				if time.Sleep(time.Second); len(p.ended) > 0 {
@@ -122,7 +123,7 @@ func TestUnreadableWALGivesWayToTheSource(t *testing.T) {
 func TestUnreadableWALWithTheOnlyCopyIsKeptUntilItIsDeleted(t *testing.T) {
 	for name, spoil := range spoilers {
 		t.Run(name, func(t *testing.T) {
-			bubble(t, func(t *testing.T) {
+			bubble.TestWithPebble(t, func(t *testing.T) {
 				disk, source := spoiltBacklog(t, spoil)
 				p := assemble(t, disk, source)
 				p.options.SoleCopy = true
@@ -143,7 +144,7 @@ func TestUnreadableWALWithTheOnlyCopyIsKeptUntilItIsDeleted(t *testing.T) {
 }
 
 func TestNewerCheckpointOfAnotherLayoutIsNotTakenForDamage(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	bubble.TestWithPebble(t, func(t *testing.T) {
 		disk, source := spoiltBacklog(t, checkpointOf(`{"tables":{},"version":2}`))
 		if _, err := assemble(t, disk, source).replayOnly(); err == nil || !strings.Contains(err.Error(), "have format 2") {
 			t.Errorf("got %v", err)

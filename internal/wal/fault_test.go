@@ -7,11 +7,11 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"testing/synctest"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
+	"github.com/tailrace-cdc/tailrace/internal/base/bubble"
 	"github.com/tailrace-cdc/tailrace/internal/base/diskspace"
 )
 
@@ -47,7 +47,7 @@ func crashesOf(mem *vfs.MemFS, seed uint64, durable *atomic.Int64, run func(vfs.
 
 func TestCrashAtEachWrite(t *testing.T) {
 	for seed := range uint64(3) {
-		synctest.Test(t, func(t *testing.T) {
+		bubble.Test(t, func(t *testing.T) {
 			rng := seeded(seed)
 			h := newHistory(rng, 40, 12_000)
 			var durable atomic.Int64
@@ -79,7 +79,7 @@ func unfinishedLog(t *testing.T) (*vfs.MemFS, history) {
 }
 
 func TestCrashAtEachWriteOfRecovery(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		mem, h := unfinishedLog(t)
 		var durable atomic.Int64
 		durable.Store(1)
@@ -95,7 +95,7 @@ func TestCrashAtEachWriteOfRecovery(t *testing.T) {
 func failEachCall(t *testing.T, cause error, scenario func(t *testing.T, faulty func(vfs.FS) vfs.FS)) {
 	for index, fired := int64(1), true; fired && !t.Failed(); index++ {
 		var calls atomic.Int64
-		synctest.Test(t, func(t *testing.T) {
+		bubble.Test(t, func(t *testing.T) {
 			scenario(t, func(fs vfs.FS) vfs.FS {
 				return inject(fs, func(errorfs.Op) error {
 					if calls.Add(1) == index {
@@ -155,7 +155,7 @@ func TestEachCallOfRecoveryFails(t *testing.T) {
 }
 
 func TestEachFlippedByteIsHarmlessOrReported(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		h := newHistory(seeded(5), 10, 100)
 		h.payloads[6], h.ends[1] = make([]byte, minCompressedSize), true
 		mem := vfs.NewCrashableMem()

@@ -8,11 +8,11 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"testing/synctest"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
+	"github.com/tailrace-cdc/tailrace/internal/base/bubble"
 	"github.com/tailrace-cdc/tailrace/internal/base/diskspace"
 )
 
@@ -50,7 +50,7 @@ func (d *fullDisk) wrap(mem vfs.FS) vfs.FS {
 }
 
 func TestHeldAppendsResumeInOrder(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		mem, disk := vfs.NewMem(), &fullDisk{}
 		var asked atomic.Int32
 		f := open(t, disk.wrap(mem), 0, Options{Free: func(context.Context) { asked.Add(1) }})
@@ -78,7 +78,7 @@ func TestHeldAppendsResumeInOrder(t *testing.T) {
 }
 
 func TestFreeMakesRoomWithinTheQuota(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		const quota = 64 << 10
 		mem, delivered := vfs.NewMem(), make(chan LSN)
 		var f *fixture
@@ -110,7 +110,7 @@ func TestFreeMakesRoomWithinTheQuota(t *testing.T) {
 }
 
 func TestRecordLargerThanTheQuotaLeavesByCheckpoint(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		mem := vfs.NewMem()
 		f := open(t, mem, 64<<10, Options{})
 		f.add(string(noise(seeded(1), 100_000)) + ".")
@@ -126,7 +126,7 @@ func TestRecordLargerThanTheQuotaLeavesByCheckpoint(t *testing.T) {
 }
 
 func TestCheckpointOnAFullDiskUsesTheReserve(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		mem, disk := vfs.NewCrashableMem(), &fullDisk{reserveHelps: true}
 		f := open(t, disk.wrap(mem), 0, Options{})
 		f.add("a.")
@@ -171,7 +171,7 @@ func TestCheckpointTooLargeForTheReserveTakesItsSegmentsRoom(t *testing.T) {
 
 func TestOpensAndClosesOnAFullDisk(t *testing.T) {
 	for _, roomReturns := range []bool{false, true} {
-		synctest.Test(t, func(t *testing.T) {
+		bubble.Test(t, func(t *testing.T) {
 			mem, _ := unfinishedLog(t)
 			disk := &fullDisk{}
 			disk.full.Store(true)
@@ -191,7 +191,7 @@ func TestOpensAndClosesOnAFullDisk(t *testing.T) {
 }
 
 func TestHeldQueueKeepsTheCallersBytesOnceItsOwnBuffersRunOut(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		f := open(t, vfs.NewMem(), 1, Options{})
 		payload := append(make([]byte, blockSize/2), noise(seeded(1), blockSize/2)...)
 		for range 100 {
@@ -206,7 +206,7 @@ func TestHeldQueueKeepsTheCallersBytesOnceItsOwnBuffersRunOut(t *testing.T) {
 }
 
 func TestFullDiskAtSyncIsAFailure(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		f := open(t, inject(vfs.NewMem(), func(op errorfs.Op) error {
 			if op.Kind == errorfs.OpFileSyncData {
 				return syscall.ENOSPC

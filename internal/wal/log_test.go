@@ -16,6 +16,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
+	"github.com/tailrace-cdc/tailrace/internal/base/bubble"
 	"github.com/tailrace-cdc/tailrace/internal/base/diskspace"
 )
 
@@ -88,7 +89,7 @@ func TestConcurrentAppendsReplayUnderTheirLSNs(t *testing.T) {
 }
 
 func TestSyncsAreLazyAndHoldUpNeitherWritesNorDone(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		mem, gate := vfs.NewCrashableMem(), make(chan struct{})
 		var calls, syncs, writes atomic.Int32
 		f := open(t, inject(mem, func(op errorfs.Op) error {
@@ -127,7 +128,7 @@ func TestSyncsAreLazyAndHoldUpNeitherWritesNorDone(t *testing.T) {
 }
 
 func TestSmallRecordOvertakesOneBeingEncodedButCheckpointDoesNot(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		fs, gate := vfs.NewCrashableMem(), make(chan struct{})
 		f := open(t, fs, 0, Options{})
 		large := prose(seeded(1), 10_000)
@@ -177,7 +178,7 @@ func TestCheckpointTruncates(t *testing.T) {
 }
 
 func TestQueuedCheckpointCanBeWithdrawn(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		fs, gate := vfs.NewMem(), make(chan struct{})
 		f := open(t, inject(fs, func(op errorfs.Op) error {
 			if op.Kind == errorfs.OpFileWriteAt {

@@ -8,11 +8,12 @@ import (
 	"sync"
 	"syscall"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/goleak"
+
+	"github.com/tailrace-cdc/tailrace/internal/base/bubble"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -158,7 +159,7 @@ func TestQuotaRefusesOnlyStrict(t *testing.T) {
 }
 
 func TestReserveIsSpentOnlyForFreeingAndComesBack(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		s := openSpace(t, newSmallDisk(), "data", 0)
 		if err := put(s.Strict(), "data/a", diskSize); !errors.Is(err, ErrFull) || s.Used() != 7000 {
 			t.Fatalf("filling the disk: %v, used %d", err, s.Used())
@@ -183,7 +184,7 @@ func TestReserveIsSpentOnlyForFreeingAndComesBack(t *testing.T) {
 }
 
 func TestPatientWriteWaitsForRoomOrInterrupt(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		disk := newSmallDisk()
 		s := openSpace(t, disk, "data", 0)
 		must(t, put(s.Strict(), "data/a", 6000))
@@ -215,7 +216,7 @@ func TestPatientWriteWaitsForRoomOrInterrupt(t *testing.T) {
 }
 
 func TestOpensOnAFullDisk(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		disk := newSmallDisk()
 		must(t, put(disk, "elsewhere", diskSize))
 		s := openSpace(t, disk, "data", 0)

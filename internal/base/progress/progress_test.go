@@ -6,8 +6,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
+
+	"github.com/tailrace-cdc/tailrace/internal/base/bubble"
 )
 
 // steady is work that does a thousand rows a second.
@@ -19,7 +20,7 @@ func steady() func(context.Context) []Task {
 }
 
 func TestLinesComeEverMoreSeldom(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		var lines []string
 		stop := Lines(func(line string) { lines = append(lines, line) }).Watch(t.Context(), steady())
 		time.Sleep(70 * time.Second)
@@ -47,7 +48,7 @@ func screen(output string) string {
 }
 
 func TestBarsStayBelowOtherOutputAndLeaveNothing(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		var output strings.Builder
 		d := &Display{out: &output, size: func() (int, int) { return 80, 24 }}
 		stop := d.Watch(t.Context(), steady())
