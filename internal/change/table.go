@@ -106,6 +106,15 @@ type Column struct {
 	Origin *ColumnOrigin `json:"origin,omitempty"`
 }
 
+// WithoutDefault returns the column as if it had been declared with none.
+func (c Column) WithoutDefault() Column {
+	if c.Default = nil; c.Origin != nil {
+		origin := *c.Origin
+		origin.Default, c.Origin = "", &origin
+	}
+	return c
+}
+
 // Default is a column's default as it was declared, so one value has many spellings. It describes the column to
 // the readers of messages, and no stored value is ever made from it.
 type Default struct {

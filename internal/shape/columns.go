@@ -154,7 +154,7 @@ func fillsAlike(column *change.Column, s *Shape, clauses []mysqlddl.Clause) bool
 
 // keepsValues reports whether a column's values, masked or not, are the same under another declaration.
 func keepsValues(was, is change.Column, t treatment) bool {
-	was, is = withoutDefault(was), withoutDefault(is)
+	was, is = was.WithoutDefault(), is.WithoutDefault()
 	widens := isText(&was) && was.Type == is.Type && was.Length <= is.Length && (!t.hashed() || !isShortForHash(&was, 0)) ||
 		integerBits(&was) > 0 && integerBits(&was) <= integerBits(&is)
 	if widens {

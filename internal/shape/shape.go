@@ -141,7 +141,7 @@ func (s *Shape) define(keys []change.ForeignKey, keepsTables bool) (err error) {
 	places := make([]int, len(s.source.Columns))
 	for i, column := range s.source.Columns {
 		if places[i] = len(table.Columns); s.treatments[i].hidden() {
-			column = asMasked(withoutDefault(column), s.treatments[i].mask)
+			column = asMasked(column.WithoutDefault(), s.treatments[i].mask)
 		}
 		if !s.treatments[i].withheld {
 			table.Columns = append(table.Columns, column)

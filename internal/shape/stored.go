@@ -18,18 +18,10 @@ func (s *Shape) redact() {
 	table.Columns, table.Create = slices.Clone(table.Columns), s.table.Create
 	for i, column := range table.Columns {
 		if s.treatments[i].hidden() && (column.Default != nil || column.Origin != nil && column.Origin.Default != "") {
-			table.Columns[i], table.Redacted = withoutDefault(column), true
+			table.Columns[i], table.Redacted = column.WithoutDefault(), true
 		}
 	}
 	s.redacted = &table
-}
-
-func withoutDefault(column change.Column) change.Column {
-	if column.Default = nil; column.Origin != nil {
-		origin := *column.Origin
-		origin.Default, column.Origin = "", &origin
-	}
-	return column
 }
 
 // Seal returns a copy's last key as a checkpoint may hold it.

@@ -1,6 +1,8 @@
 package source
 
 import (
+	"bytes"
+	"encoding/json"
 	"maps"
 	"slices"
 
@@ -42,7 +44,18 @@ func (c *catalog) successor(name change.Name, table *change.Table, now change.So
 
 // install sets a definition that came from outside the log. With nil the table is no longer tracked.
 func (c *catalog) install(name change.Name, table *change.Table, now change.SourcePosition) {
-	entry := c.successor(name, table.WithoutCreate(), now)
+	c.enter(c.successor(name, table.WithoutCreate(), now))
+}
+
+// inherit takes a definition from a catch-up stream, unless it has a better one. A suspect one stays so.
+func (c *catalog) inherit(entry tracked, now change.SourcePosition) {
+	if !c.trusts(entry.Name) && (!entry.Suspect || !c.serves(entry.Name, entry.Table)) {
+		entry.Since = now
+		c.enter(entry)
+	}
+}
+
+func (c *catalog) enter(entry tracked) {
 	c.put(entry)
 	c.unlogged = append(c.unlogged, entry)
 }
@@ -74,6 +87,19 @@ func (c *catalog) apply(event *change.Event, now change.SourcePosition) {
 func (c *catalog) trusts(name change.Name) bool {
 	entry, ok := c.tables[name]
 	return ok && !entry.Suspect
+}
+
+// serves reports whether one who has this definition may take the table's rows, from the entry's Since on.
+func (c *catalog) serves(name change.Name, table *change.Table) bool {
+	entry := c.tables[name]
+	return c.trusts(name) || entry.Since != "" && slices.EqualFunc(entry.Table.Columns, table.Columns, readAlike)
+}
+
+// readAlike compares columns as they are stored, but for their defaults, which a checkpoint may lack.
+func readAlike(a, b change.Column) bool {
+	ours, ourErr := json.Marshal(a.WithoutDefault())
+	theirs, theirErr := json.Marshal(b.WithoutDefault())
+	return ourErr == nil && theirErr == nil && bytes.Equal(ours, theirs)
 }
 
 func (c *catalog) commit() { c.undo = nil }

@@ -186,8 +186,8 @@ func (c *catchUp) handOver(ctx context.Context) {
 			if member.standby == nil {
 				member.standby = main.sorter.Cursor(name, at, func() {})
 			}
-			if table := definitions[name].Table; table != nil && !events.outdates(name, table) && !main.catalog.trusts(name) {
-				main.catalog.install(name, table, at.Source)
+			if entry, ok := definitions[name]; ok && !events.outdates(name, entry.Table) {
+				main.catalog.inherit(entry, at.Source)
 			}
 		}
 	})

@@ -84,7 +84,7 @@ func (s *stream) hasLocked(r request, points *points) bool {
 	if r.Table == nil {
 		return true
 	}
-	return s.catalog.trusts(r.Name) && points.contains(r.point, s.catalog.tables[r.Name].Since)
+	return s.catalog.serves(r.Name, r.Table) && points.contains(r.point, s.catalog.tables[r.Name].Since)
 }
 
 // seedLocked plants the definitions of the requests that the reader has not passed, and reports for each

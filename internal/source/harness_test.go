@@ -44,6 +44,7 @@ func (c count) Includes(txn *change.Txn) bool   { return txn.Sequence <= uint64(
 type logged struct {
 	rows   int
 	alters bool
+	faults bool // it has a statement on orders that cannot be followed
 	micros int64
 	// cutAfter loses the connection after so many rows, once.
 	cutAfter int
@@ -108,6 +109,9 @@ func (l *logged) send(number count, handler Handler) error {
 	err := handler.Begin(&change.Txn{Domain: "log", Sequence: uint64(number), Micros: l.micros})
 	if l.alters && err == nil {
 		err = handler.DDL(&change.DDL{Kind: change.AlterTable, Effects: []change.Effect{{Name: orders.Name, From: orders.Name, Exists: true, Table: orders}}})
+	}
+	if l.faults && err == nil {
+		err = handler.Fault([]change.Name{orders.Name}, errors.New("a statement is unreadable"))
 	}
 	for row, table := 1, handler.Table(orders.Name); row <= l.rows && table != nil && err == nil; row++ {
 		if err = handler.Row(&change.Row{Table: table, Op: change.Insert, After: change.Image{}.AppendValue(make([]byte, 500))}); row == l.cutAfter {
