@@ -73,6 +73,9 @@ func (d *definer) refuseDeclared(ctx context.Context, source *change.Table, decl
 	if reason := mismatch(d.target.expected(source), existing); reason != "" {
 		return mismatchError(source, reason)
 	}
+	if err := d.refuseOtherParentColumns(ctx, source, existing); err != nil {
+		return err
+	}
 	for _, column := range source.Columns {
 		if !column.Generated || declarations[column.Name] == "" {
 			continue
@@ -220,32 +223,6 @@ func setsApart(index change.Index, source, existing *change.Table) bool {
 		return column.AutoIncrement || column.Nullable && column.Default == nil && !column.Generated &&
 			!strings.Contains(mysqlddl.ShownColumn(existing.Create, column.Name), " DEFAULT (")
 	})
-}
-
-func unmatchedCascade(table, other *change.Table) *change.ForeignKey {
-	for i, key := range table.ForeignKeys {
-		if key.Cascades() && !slices.ContainsFunc(other.ForeignKeys, func(k change.ForeignKey) bool {
-			ours, theirs := deleteAction(table, key), deleteAction(other, k)
-			return (ours == theirs || ours == "" || theirs == "") && k.CascadesDelete == key.CascadesDelete && k.CascadesUpdate == key.CascadesUpdate &&
-				k.NullsOnUpdate == key.NullsOnUpdate && slices.EqualFunc(k.Columns, key.Columns, strings.EqualFold) &&
-				strings.EqualFold(k.Parent.String(), key.Parent.String())
-		}) {
-			return &table.ForeignKeys[i]
-		}
-	}
-	return nil
-}
-
-var cascadingDelete = regexp.MustCompile(`\) ON DELETE (CASCADE|SET NULL)[A-Z ]*,?$`)
-
-// deleteAction tells CASCADE from SET NULL, which only a table's text does. Without that it returns nothing.
-func deleteAction(table *change.Table, key change.ForeignKey) string {
-	_, rest, _ := strings.Cut(string(table.Create), "\n  CONSTRAINT "+sqltext.Quote(key.Name)+" FOREIGN KEY ")
-	line, _, _ := strings.Cut(rest, "\n")
-	if match := cascadingDelete.FindStringSubmatch(line); match != nil {
-		return match[1]
-	}
-	return ""
 }
 
 // sameMember allows for SHOW CREATE TABLE, which has question marks for what utf8mb3 cannot hold.

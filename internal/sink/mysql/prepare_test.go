@@ -179,6 +179,24 @@ func TestAnExistingTableMustCascadeDeletesAlike(t *testing.T) {
 	}
 }
 
+func TestAnExistingTableMustCascadeFromTheSameColumns(t *testing.T) {
+	f := newFixture(t)
+	f.create("parent", "(id INT PRIMARY KEY, code INT UNIQUE)")
+	const body = "(id INT PRIMARY KEY, up INT, CONSTRAINT link FOREIGN KEY (up) REFERENCES DB.parent (%s) ON DELETE CASCADE)"
+	table := f.describe("t", fmt.Sprintf(body, "id"))
+
+	f.create("t", fmt.Sprintf(body, "code"))
+	f.wantError(f.sink.Prepare(f.ctx, table, sink.FirstCopy), "foreign key `link` refers to other columns", "alter it")
+
+	f.exec("DROP TABLE DB.t")
+	f.create("t", fmt.Sprintf(body, "ID"))
+	f.must(f.sink.Prepare(f.ctx, table, sink.FirstCopy))
+
+	// This is the target while it has yet to rename the parent's column.
+	f.exec("ALTER TABLE DB.parent RENAME COLUMN id TO former")
+	f.must(f.sink.Prepare(f.ctx, table, sink.OverwritingCopy))
+}
+
 func TestAnExistingTableMustGenerateColumnsAlike(t *testing.T) {
 	f := newFixture(t)
 	const body = "(id INT PRIMARY KEY, j JSON, g VARCHAR(20) AS (CONCAT(id * 2, j->>'$.a', 'é''s')) STORED)"
