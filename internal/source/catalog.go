@@ -47,12 +47,20 @@ func (c *catalog) install(name change.Name, table *change.Table, now change.Sour
 	c.enter(c.successor(name, table.WithoutCreate(), now))
 }
 
-// inherit takes a definition from a catch-up stream, unless it has a better one. A suspect one stays so.
+// inherit takes a definition from a catch-up stream, unless it trusts its own. A suspect one stays so, and displaces
+// no other, which someone may be reading with.
 func (c *catalog) inherit(entry tracked, now change.SourcePosition) {
-	if !c.trusts(entry.Name) && (!entry.Suspect || !c.serves(entry.Name, entry.Table)) {
-		entry.Since = now
-		c.enter(entry)
+	if c.trusts(entry.Name) {
+		return
 	}
+	if old, known := c.tables[entry.Name]; known && entry.Suspect {
+		if old.Since != "" || !definedAlike(old.Table, entry.Table) {
+			return
+		}
+		entry = old
+	}
+	entry.Since = now
+	c.enter(entry)
 }
 
 func (c *catalog) enter(entry tracked) {
@@ -92,13 +100,20 @@ func (c *catalog) trusts(name change.Name) bool {
 // serves reports whether one who has this definition may take the table's rows, from the entry's Since on.
 func (c *catalog) serves(name change.Name, table *change.Table) bool {
 	entry := c.tables[name]
-	return c.trusts(name) || entry.Since != "" && slices.EqualFunc(entry.Table.Columns, table.Columns, readAlike)
+	return c.trusts(name) || entry.Since != "" && definedAlike(entry.Table, table)
 }
 
-// readAlike compares columns as they are stored, but for their defaults, which a checkpoint may lack.
-func readAlike(a, b change.Column) bool {
-	ours, ourErr := json.Marshal(a.WithoutDefault())
-	theirs, theirErr := json.Marshal(b.WithoutDefault())
+// definedAlike compares columns and keys as they are stored, but for defaults, which a checkpoint may lack.
+func definedAlike(a, b *change.Table) bool {
+	encode := func(t *change.Table) ([]byte, error) {
+		parts := change.Table{Indexes: t.Indexes, ForeignKeys: t.ForeignKeys, Key: t.Key}
+		for _, column := range t.Columns {
+			parts.Columns = append(parts.Columns, column.WithoutDefault())
+		}
+		return json.Marshal(parts)
+	}
+	ours, ourErr := encode(a)
+	theirs, theirErr := encode(b)
 	return ourErr == nil && theirErr == nil && bytes.Equal(ours, theirs)
 }
 

@@ -10,6 +10,8 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/change"
 )
 
+var widened = &change.Table{Name: orders.Name, Columns: []change.Column{{Name: "added"}}}
+
 func TestDefinitionFromBeforeAFaultIsHandedOverOnlyToThoseWhoHaveIt(t *testing.T) {
 	bubble.TestWithPebble(t, func(t *testing.T) {
 		source := &script{log: []*logged{{faults: true}, {rows: 1}}}
@@ -23,9 +25,10 @@ func TestDefinitionFromBeforeAFaultIsHandedOverOnlyToThoseWhoHaveIt(t *testing.T
 		source.commit(&logged{rows: 1})
 		time.Sleep(2 * time.Second)
 
-		altered := &change.Table{Name: orders.Name, Columns: []change.Column{{Name: "added"}}}
-		if p.feed.Rejoin([]Resume{{Name: orders.Name, Table: altered, Position: "2", Wake: func() {}}}) != nil {
-			t.Error("one who knows what the statement did would get rows that were read without knowing it")
+		for _, altered := range []*change.Table{widened, {Name: orders.Name, Indexes: []change.Index{{Name: "added", Unique: true}}}} {
+			if p.feed.Rejoin([]Resume{{Name: orders.Name, Table: altered, Position: "2", Wake: func() {}}}) != nil {
+				t.Errorf("one who knows that the statement left %+v would get rows that were read without knowing it", *altered)
+			}
 		}
 		rejoined := p.feed.Rejoin([]Resume{{Name: orders.Name, Table: orders, Position: "2", Wake: func() {}}})
 		if rejoined == nil {
@@ -33,4 +36,21 @@ func TestDefinitionFromBeforeAFaultIsHandedOverOnlyToThoseWhoHaveIt(t *testing.T
 		}
 		p.expect(rejoined[0], "3.1")
 	})
+}
+
+func TestSuspectDefinitionDisplacesNoOther(t *testing.T) {
+	c := newCatalog()
+	c.install(orders.Name, widened, "1")
+	c.apply(&change.Event{Names: []change.Name{orders.Name}, Fault: "a write is logged as a statement"}, "2")
+
+	c.inherit(tracked{Name: orders.Name, Table: orders, Suspect: true}, "3")
+	if c.tables[orders.Name].Table != widened || c.serves(orders.Name, orders) {
+		t.Errorf("another definition left %+v", c.tables[orders.Name])
+	}
+	for _, now := range []change.SourcePosition{"4", "5"} {
+		c.inherit(tracked{Name: orders.Name, Table: widened, Suspect: true}, now)
+		if c.tables[orders.Name].Since != "4" || !c.serves(orders.Name, widened) || c.trusts(orders.Name) {
+			t.Errorf("the same definition at %s left %+v", now, c.tables[orders.Name])
+		}
+	}
 }
