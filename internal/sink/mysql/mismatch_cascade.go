@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,32 +31,47 @@ func actingAlike(table *change.Table, key change.ForeignKey, other *change.Table
 	})
 }
 
-// refuseOtherParentColumns fails if a cascade starts from other columns of the parent than at the source. A parent that
-// lacks the source's names proves nothing, as the target may have yet to rename them.
+// refuseOtherParentColumns fails if a cascade starts from columns of the parent on one side only. A parent that lacks
+// the source's names proves nothing, as the target may have yet to rename them.
 func (d *definer) refuseOtherParentColumns(ctx context.Context, source, existing *change.Table) error {
 	for _, key := range source.ForeignKeys {
-		alike := actingAlike(source, key, existing)
-		if !key.Cascades() || len(alike) == 0 || slices.ContainsFunc(alike, func(k change.ForeignKey) bool {
-			return slices.EqualFunc(k.ParentColumns, key.ParentColumns, strings.EqualFold)
+		wanted, found := actingAlike(source, key, source), actingAlike(source, key, existing)
+		if !key.Cascades() || len(found) == 0 || slices.Equal(parentColumnLists(wanted), parentColumnLists(found)) {
+			continue
+		}
+		create, err := d.showCreate(ctx, found[0].Parent)
+		if err != nil {
+			return err
+		}
+		if create == "" {
+			continue
+		}
+		parent, err := mysqlddl.ParseCreate(found[0].Parent, []byte(create), d.target.server.Load().Version)
+		if err != nil {
+			return fmt.Errorf("in the target: %w", err)
+		}
+		if !slices.ContainsFunc(wanted, func(k change.ForeignKey) bool {
+			return slices.ContainsFunc(k.ParentColumns, func(name string) bool { return parent.ColumnIndex(name) < 0 })
 		}) {
-			continue
-		}
-		parent, err := d.showCreate(ctx, alike[0].Parent)
-		if err != nil {
-			return err
-		}
-		if parent == "" {
-			continue
-		}
-		defined, err := mysqlddl.ParseCreate(alike[0].Parent, []byte(parent), d.target.server.Load().Version)
-		if err != nil {
-			return err
-		}
-		if !slices.ContainsFunc(key.ParentColumns, func(name string) bool { return defined.ColumnIndex(name) < 0 }) {
-			return mismatchError(source, "its foreign key "+sqltext.Quote(alike[0].Name)+" refers to other columns of "+key.Parent.String())
+			return mismatchError(source, fmt.Sprintf("it cascades from %s of %s, and the source from %s",
+				strings.Join(parentColumnLists(found), " and "), key.Parent, strings.Join(parentColumnLists(wanted), " and ")))
 		}
 	}
 	return nil
+}
+
+// parentColumnLists returns what the keys refer to, such as "(`a`, `b`)", in order and each once.
+func parentColumnLists(keys []change.ForeignKey) []string {
+	var lists []string
+	for _, key := range keys {
+		var quoted []string
+		for _, name := range key.ParentColumns {
+			quoted = append(quoted, sqltext.Quote(strings.ToLower(name)))
+		}
+		lists = append(lists, "("+strings.Join(quoted, ", ")+")")
+	}
+	slices.Sort(lists)
+	return slices.Compact(lists)
 }
 
 var cascadingDelete = regexp.MustCompile(`\) ON DELETE (CASCADE|SET NULL)[A-Z ]*,?$`)

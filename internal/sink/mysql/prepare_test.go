@@ -186,7 +186,10 @@ func TestAnExistingTableMustCascadeFromTheSameColumns(t *testing.T) {
 	table := f.describe("t", fmt.Sprintf(body, "id"))
 
 	f.create("t", fmt.Sprintf(body, "code"))
-	f.wantError(f.sink.Prepare(f.ctx, table, sink.FirstCopy), "foreign key `link` refers to other columns", "alter it")
+	f.wantError(f.sink.Prepare(f.ctx, table, sink.FirstCopy), "cascades from (`code`) of", "the source from (`id`)", "alter it")
+
+	f.exec("ALTER TABLE DB.t ADD FOREIGN KEY (up) REFERENCES DB.parent (id) ON DELETE CASCADE")
+	f.wantError(f.sink.Prepare(f.ctx, table, sink.FirstCopy), "cascades from (`code`) and (`id`) of")
 
 	f.exec("DROP TABLE DB.t")
 	f.create("t", fmt.Sprintf(body, "ID"))
