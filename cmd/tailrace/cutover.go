@@ -86,7 +86,7 @@ func cutOver(ctx context.Context, cfg *config.Config, feed *config.Changefeed, o
 			return err
 		}
 	}
-	result, err := askCutover(ctx, cfg, engine.CutoverRequest{Changefeed: feed.Name, QuietSeconds: options.quiet.Seconds()})
+	result, err := askCutover(ctx, cfg, engine.CutoverRequest{Changefeed: feed.Name, QuietPeriodSeconds: options.quiet.Seconds()})
 	if err != nil && ctx.Err() != nil {
 		return fmt.Errorf("%w; repeat the command, which finishes the cutover or shows its outcome", context.Cause(ctx))
 	}

@@ -73,8 +73,8 @@ func describeDifference(d *verify.Difference) string {
 	default:
 		text = d.Detail
 	}
-	if d.Copies > 1 {
-		text += fmt.Sprintf(", %d times", d.Copies)
+	if d.Count > 1 {
+		text += fmt.Sprintf(", %d times", d.Count)
 	}
 	if d.Repaired {
 		text += " (repaired)"

@@ -206,7 +206,7 @@ paths:
                           table: {type: string}
                           kind: {enum: [missing, extra, changed, definition]}
                           key: {type: string, description: "Such as id=7; of a keyless table, every column."}
-                          copies: {type: integer, description: "How many such rows, if several."}
+                          count: {type: integer, description: "How many such rows, if several."}
                           columns: {type: array, items: {type: string}}
                           detail: {type: string, description: Of a definition.}
                           repaired: {type: boolean}
@@ -236,7 +236,7 @@ paths:
               additionalProperties: false
               properties:
                 changefeed: {type: string}
-                quiet_seconds: {type: number, minimum: 0, default: 3}
+                quiet_period_seconds: {type: number, minimum: 0, default: 3}
       responses:
         "200":
           description: One object a line. The last has done or error.

@@ -192,7 +192,7 @@ func TestAnswersFollowTheOpenAPIFile(t *testing.T) {
 	api.expect(200, "POST /api/v1/approve", subject("a"), "COMMENT")
 	l.onTarget("INSERT INTO a VALUES (7)")
 	api.expect(200, "POST /api/v1/verify", fmt.Sprintf(`{"changefeed": %q, "repair": true}`, f.name), `"extra"`, `"done":true`)
-	api.expect(200, "POST /api/v1/cutover", fmt.Sprintf(`{"changefeed": %q, "quiet_seconds": 0.1}`, f.name), "source_position", `"done":true`)
+	api.expect(200, "POST /api/v1/cutover", fmt.Sprintf(`{"changefeed": %q, "quiet_period_seconds": 0.1}`, f.name), "source_position", `"done":true`)
 	until(t, "the changefeed has ended", func() bool { return strings.Contains(api.expect(200, "GET /api/v1/summary", ""), `"cut_over":true`) })
 	api.expect(200, "GET /readyz", "")
 	if _, alarming := p.metrics()[fmt.Sprintf("tailrace_changefeed_up{changefeed=%q}", f.name)]; alarming {

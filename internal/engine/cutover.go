@@ -20,8 +20,8 @@ const DefaultQuiet = 3 * time.Second
 
 // CutoverRequest says what to cut over.
 type CutoverRequest struct {
-	Changefeed   string  `json:"changefeed"`
-	QuietSeconds float64 `json:"quiet_seconds,omitempty"`
+	Changefeed         string  `json:"changefeed"`
+	QuietPeriodSeconds float64 `json:"quiet_period_seconds,omitempty"`
 }
 
 // CutoverEvent is one line of a cutover's report. It has one of its fields, and the last has the result.
@@ -53,10 +53,10 @@ func (e *Engine) Cutover(ctx context.Context, request CutoverRequest, report fun
 	if err != nil {
 		return err
 	}
-	if request.QuietSeconds < 0 {
-		return fmt.Errorf("%w: the quiet time is negative", ErrConfiguration)
+	if request.QuietPeriodSeconds < 0 {
+		return fmt.Errorf("%w: the quiet period is negative", ErrConfiguration)
 	}
-	quiet := cmp.Or(fromSeconds(request.QuietSeconds), DefaultQuiet)
+	quiet := cmp.Or(fromSeconds(request.QuietPeriodSeconds), DefaultQuiet)
 	return c.callAlone(ctx, func(ctx context.Context) error {
 		ended, err := c.manager.Ended(ctx)
 		result := CutoverResult{Repeated: ended != nil}

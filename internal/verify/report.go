@@ -40,7 +40,7 @@ type Difference struct {
 	Kind  string `json:"kind"`
 	// Key is such as `id=7, lang="en"`. Without a key it has every column, and long values are cut short.
 	Key      string   `json:"key,omitempty"`
-	Copies   int      `json:"copies,omitempty"` // how many such rows, if several
+	Count    int      `json:"count,omitempty"` // how many such rows, if several
 	Columns  []string `json:"columns,omitempty"`
 	Detail   string   `json:"detail,omitempty"` // of a definition
 	Repaired bool     `json:"repaired,omitempty"`

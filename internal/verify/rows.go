@@ -33,7 +33,7 @@ func (m mismatch) describe(table *change.Table) Difference {
 		d.Columns = differingColumns(table, m.want, m.got)
 	}
 	if d.Key = describeRow(table, row); m.copies > 1 {
-		d.Copies = m.copies
+		d.Count = m.copies
 	}
 	return d
 }
