@@ -24,21 +24,13 @@ var server *testenv.MySQL
 func TestMain(m *testing.M) {
 	options := testenv.TargetOptions()
 	options.TLS, options.Flags = true, append(options.Flags, "--max-allowed-packet=1M")
-	var err error
-	if server, err = testenv.StartMySQL(context.Background(), options); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	status := 1
-	_, err = server.DB.Exec("CREATE USER app IDENTIFIED WITH caching_sha2_password BY '" + password + "'; GRANT ALL ON shop.* TO app")
-	if err == nil {
-		status = m.Run()
-	}
-	if err := errors.Join(err, server.Close()); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		status = 1
-	}
-	os.Exit(status)
+	os.Exit(testenv.RunWithMySQL(options, &server, func() int {
+		if _, err := server.DB.Exec("CREATE USER app IDENTIFIED WITH caching_sha2_password BY '" + password + "'; GRANT ALL ON shop.* TO app"); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			return 1
+		}
+		return m.Run()
+	}))
 }
 
 func must(t *testing.T, err error) {

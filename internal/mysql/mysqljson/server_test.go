@@ -1,7 +1,6 @@
 package mysqljson
 
 import (
-	"context"
 	"database/sql"
 	"encoding/binary"
 	"flag"
@@ -25,17 +24,7 @@ func TestMain(m *testing.M) {
 	if flag.Lookup("test.fuzzworker").Value.String() == "true" {
 		os.Exit(m.Run())
 	}
-	var err error
-	if server, err = testenv.StartMySQL(context.Background(), testenv.MySQLOptions{Version: *version}); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	status := m.Run()
-	if err := server.Close(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		status = 1
-	}
-	os.Exit(status)
+	os.Exit(testenv.RunWithMySQL(testenv.MySQLOptions{Version: *version}, &server, m.Run))
 }
 
 func must(t testing.TB, err error) {

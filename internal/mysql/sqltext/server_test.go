@@ -1,7 +1,6 @@
 package sqltext
 
 import (
-	"context"
 	"database/sql"
 	"encoding/binary"
 	"flag"
@@ -28,17 +27,7 @@ func TestMain(m *testing.M) {
 	flag.Parse()
 	options := testenv.TargetOptions()
 	options.Version = *version
-	var err error
-	if server, err = testenv.StartMySQL(context.Background(), options); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	status := m.Run()
-	if err := server.Close(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		status = 1
-	}
-	os.Exit(status)
+	os.Exit(testenv.RunWithMySQL(options, &server, m.Run))
 }
 
 func must(t testing.TB, err error) {

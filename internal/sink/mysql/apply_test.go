@@ -171,11 +171,12 @@ func TestARetryDropsWhatItNoLongerCreates(t *testing.T) {
 	}
 }
 
-func TestASuccessorWaitsForAnAlterThatIsStillRunning(t *testing.T) {
-	f := newFixture(t)
+// abandonAlter begins a slow ALTER of the table a, and loses its connection in the given way while it runs.
+func (f *fixture) abandonAlter(lose func(*testenv.Proxy)) sink.SchemaChange {
+	f.Helper()
 	proxy, err := testenv.StartProxy(serverAddress())
 	f.must(err)
-	t.Cleanup(func() { f.must(proxy.Close()) })
+	f.Cleanup(func() { f.must(proxy.Close()) })
 	f.feed.Sink.URI.Hosts = []string{proxy.Addr}
 	f.restart()
 	f.create("a", "(v INT)")
@@ -184,10 +185,16 @@ func TestASuccessorWaitsForAnAlterThatIsStillRunning(t *testing.T) {
 	outcome := make(chan error, 1)
 	go func() { outcome <- f.apply(schema) }()
 	f.eventually("SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE USER = 'DB' AND STATE = 'copy to tmp table'", "1")
-	proxy.Cut()
+	lose(proxy)
 	if err := <-outcome; err == nil {
-		t.Fatal("Apply succeeded without a connection")
+		f.Fatal("Apply succeeded without a connection")
 	}
+	return schema
+}
+
+func TestASuccessorWaitsForAnAlterThatIsStillRunning(t *testing.T) {
+	f := newFixture(t)
+	schema := f.abandonAlter((*testenv.Proxy).Cut)
 	f.restart()
 	f.must(f.apply(schema))
 	f.want("SELECT INDEX_NAME FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = 'DB'", "v")

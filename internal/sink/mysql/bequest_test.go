@@ -70,21 +70,8 @@ func TestDDLCutShortTakesEffectOnceInAnotherChangefeed(t *testing.T) {
 
 func TestAnotherChangefeedWaitsForAnAlterThatIsStillRunning(t *testing.T) {
 	f := newFixture(t)
-	proxy, err := testenv.StartProxy(serverAddress())
-	f.must(err)
-	t.Cleanup(func() { f.must(proxy.Close()) })
-	f.feed.Sink.URI.Hosts = []string{proxy.Addr}
-	f.restart()
-	f.create("a", "(v INT)")
-	f.exec(`INSERT INTO DB.a WITH RECURSIVE n (v) AS (SELECT 1 UNION ALL SELECT v + 1 FROM n WHERE v < 300) SELECT a.v FROM n a, n b`)
-	heir, schema := f.heir(), f.logged(change.AlterTable, "ALTER TABLE a ADD KEY (v), ALGORITHM = COPY", "a")
-	outcome := make(chan error, 1)
-	go func() { outcome <- f.apply(schema) }()
-	f.eventually("SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE USER = 'DB' AND STATE = 'copy to tmp table'", "1")
-	proxy.HalfClose() // the server never hears that its client is gone
-	if err := <-outcome; err == nil {
-		t.Fatal("Apply succeeded without a connection")
-	}
+	heir := f.heir()
+	schema := f.abandonAlter((*testenv.Proxy).HalfClose) // the server never hears that its client is gone
 	_, unfinished := f.bequeath()
 	checkpoints := f.checkpoints(&change.Table{Name: f.name("a")})
 

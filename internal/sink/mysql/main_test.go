@@ -32,17 +32,7 @@ func TestMain(m *testing.M) {
 	options := testenv.TargetOptions()
 	options.Version = *version
 	options.Flags = append(options.Flags, "--max-allowed-packet=4M")
-	var err error
-	if server, err = testenv.StartMySQL(context.Background(), options); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	code := m.Run()
-	if err := server.Close(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		code = 1
-	}
-	os.Exit(code)
+	os.Exit(testenv.RunWithMySQL(options, &server, m.Run))
 }
 
 var fixtures atomic.Int64
